@@ -1,0 +1,49 @@
+import js from '@eslint/js';
+import { defineConfig } from 'eslint/config';
+import globals from 'globals';
+import typescript from 'typescript-eslint';
+
+/** The folders that each folder of src/ may import. */
+const LAYERS = {
+  core: [],
+  protocol: ['core'],
+  workflows: ['core', 'protocol'],
+  activities: ['core', 'protocol'],
+  client: ['core', 'protocol'],
+  worker: ['core', 'protocol', 'activities', 'client'],
+  testing: ['core', 'activities'],
+};
+
+/** The only packages that these may import, since they run in the workflow sandbox. */
+const PACKAGES = {
+  core: ['devalue', 'ms', 'safe-stable-stringify', 'uuid'],
+  workflows: ['@temporalio/workflow'],
+};
+
+const restrictImports = (files, patterns) => ({ files, rules: { 'no-restricted-imports': ['error', { patterns }] } });
+
+const layerRules = Object.entries(LAYERS).map(([layer, allowed]) =>
+  restrictImports(
+    [`src/${layer}/**`],
+    [
+      { regex: `^\\.\\./(?!(${allowed.join('|')})/)`, message: `${layer}/ may import: ${allowed.join(', ') || 'itself'}.` },
+      ...(layer in PACKAGES
+        ? [{ regex: `^(?!\\.|(${PACKAGES[layer].join('|')})$)`, message: `${layer}/ runs in the sandbox.` }]
+        : []),
+    ],
+  ),
+);
+
+export default defineConfig(
+  { ignores: ['dist'] },
+  js.configs.recommended,
+  typescript.configs.recommended,
+  { languageOptions: { globals: globals.node } },
+  {
+    files: ['src/**/*.ts', 'examples/**/*.ts'],
+    extends: [typescript.configs.recommendedTypeChecked],
+    languageOptions: { parserOptions: { projectService: true } },
+  },
+  layerRules,
+  restrictImports(['examples/**'], [{ regex: '/(src|dist)/', message: 'Examples use the public entry points.' }]),
+);

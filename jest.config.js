@@ -1,0 +1,11 @@
+export default {
+  roots: ['test'],
+  extensionsToTreatAsEsm: ['.ts'],
+  transform: { '\\.ts$': ['@swc/jest', { jsc: { target: 'es2022' } }] },
+  moduleNameMapper: { '^(\\.{1,2}/.*)\\.js$': '$1' },
+  globalSetup: './test/support/start-server.js',
+  globalTeardown: './test/support/stop-server.js',
+  testTimeout: 90_000,
+  // The tests mostly wait, but their time limits need a core to spare.
+  maxWorkers: 2,
+};

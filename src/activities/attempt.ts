@@ -1,0 +1,84 @@
+import type { Answer } from '../core/entries.js';
+import { compensationKey } from '../core/keys.js';
+import type { AttemptRequest } from '../core/ports.js';
+import { decode, encodeResult } from '../core/values.js';
+import { answerForThrown, Unavailable } from './errors.js';
+import type { LoadedTool } from './load-tool.js';
+import { Redactor } from './log.js';
+import type { Host } from './prepare.js';
+import { withTimeLimit } from './time-limit.js';
+import type { Call, CompensationCall, Finding } from './tool.js';
+
+export interface AttemptSetting {
+  taskId: string;
+  /** The attempt's time limit, counted from when the server handed it out. */
+  limitAt: number;
+  signal?: AbortSignal;
+}
+
+/** Runs one attempt of a tool or a compensation, or one look-up, and logs it. Never throws. */
+export async function attempt(host: Host, request: AttemptRequest, setting: AttemptSetting): Promise<Answer> {
+  const tool = host.registry.toolsOf(request.agent).get(request.tool);
+  const key = request.undo ? compensationKey(request.key) : request.key;
+  const started = performance.now();
+  let answer: Answer;
+  try {
+    answer = await send(tool, key, request, setting);
+  } catch (thrown) {
+    answer = answerForThrown(thrown, setting.limitAt);
+  }
+  const durationMs = Math.round(performance.now() - started);
+
+  const redactor = new Redactor(tool?.redact ?? []);
+  redactor.learn(request.context);
+  if (request.undo) redactor.learn(request.undo.output);
+  const args = redactor.value(request.input);
+  // Errors often quote their request, and they go on to history, the model and operators.
+  if ('problem' in answer) answer.problem = redactor.problem(answer.problem);
+  const line = { task: setting.taskId, step: request.step, tool: request.tool, key, attempt: request.attempt, args };
+  const what = `${request.undo ? 'compensation' : 'call'}${request.lookUp ? ' look-up' : ''}`;
+  if ('problem' in answer) host.log.warn({ ...line, error: answer.problem, durationMs }, `${what} ${answer.kind}`);
+  else {
+    const result = answer.kind === 'returned' ? redactor.value(answer.output) : undefined;
+    host.log.info({ ...line, result, durationMs }, `${what} ${answer.kind}`);
+  }
+
+  // Nothing reads what a compensation returns.
+  return request.undo && answer.kind === 'returned' ? { kind: 'returned' } : answer;
+}
+
+async function send(
+  tool: LoadedTool | undefined,
+  key: string,
+  request: AttemptRequest,
+  { taskId, limitAt, signal: outer }: AttemptSetting,
+): Promise<Answer> {
+  const { undo, lookUp, notAfter = Infinity } = request;
+  const operation = undo ? tool?.compensation : tool?.forward;
+  const run = lookUp ? operation?.reconcile : operation?.execute;
+  if (!run) {
+    const missing = !tool ? 'such tool' : operation ? '`reconcile` for it' : '`compensate` for it';
+    throw new Unavailable(`Not sent: the worker has no ${missing}. Deploy one that has.`);
+  }
+
+  const input = decode(request.input);
+  const subject = undo ? { input, output: decode(undo.output) } : input;
+  const context = decode(request.context) as Call['context'];
+  const call = { key, context, taskId, step: request.step, attempt: request.attempt };
+
+  const now = Date.now();
+  if (now > notAfter) throw new Unavailable('Not sent: the target may have forgotten the key by now.');
+  if (now >= limitAt) {
+    throw new Unavailable("Not sent: its time limit had passed. If this goes on, check the worker's clock.");
+  }
+  const returned = await withTimeLimit(Math.min(limitAt - now, request.timeout), outer, (signal) =>
+    run(subject, undo ? ({ ...call, signal, forwardKey: request.key } satisfies CompensationCall as Call) : { ...call, signal }),
+  );
+
+  if (!lookUp) return { kind: 'returned', output: encodeResult(returned, request.maxResultBytes) };
+  const finding = returned as Finding<unknown> | undefined;
+  if (finding?.status === 'found') return { kind: 'returned', output: encodeResult(finding.output, request.maxResultBytes) };
+  if (finding?.status === 'not_found') return { kind: 'absent' };
+  if (finding?.status === 'pending') throw new Unavailable('The target cannot tell yet.');
+  throw new Error("`reconcile` must return an object whose status is 'found', 'not_found' or 'pending'.");
+}

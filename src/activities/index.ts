@@ -1,0 +1,18 @@
+export type { Duration } from '../core/duration.js';
+export type { Effect } from '../core/policy.js';
+export type { Queued } from '../core/transcript.js';
+export type { Context, Stored } from '../core/types.js';
+export { ResultLost } from '../core/values.js';
+export type { StepView } from '../core/view.js';
+export { defineAgent, type Agent, type AgentDefinition, type Verification } from './agent.js';
+export { DefinitionError, Rejected, Unavailable } from './errors.js';
+export { httpRequest, type HttpInit } from './http.js';
+export {
+  defineTool,
+  type Call,
+  type Compensation,
+  type CompensationCall,
+  type Finding,
+  type Tool,
+  type ToolDefinition,
+} from './tool.js';

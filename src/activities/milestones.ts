@@ -1,0 +1,17 @@
+import type { Entry } from '../core/entries.js';
+import type { Log } from './log.js';
+
+/** Logs the entries that people act on. They pass through the worker on their way to history, and not in a replay. */
+export function logMilestones(log: Log, task: string, entries: Entry[]): void {
+  for (const entry of entries) {
+    if (entry.type === 'asked') {
+      const { id, kind, step, tool, actions, problem } = entry.question;
+      const line = { task, step, tool, question: id, kind, actions, error: problem };
+      if (kind === 'approval') log.info(line, 'waiting for approval');
+      else log.error(line, 'escalated: waiting for an operator');
+    } else if (entry.type === 'decided') {
+      const { id, action, by, reason } = entry.decision;
+      log.info({ task, question: id, action, by, reason }, 'decided');
+    } else if (entry.type === 'stopped') log.warn({ task, reason: entry.reason.kind, step: entry.reason.step }, 'stopped');
+  }
+}

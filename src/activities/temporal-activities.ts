@@ -1,0 +1,75 @@
+import { activityInfo, cancellationSignal, getClient, heartbeat } from '@temporalio/activity';
+import type { Answered } from '../core/entries.js';
+import type { AttemptRequest } from '../core/ports.js';
+import { decode } from '../core/values.js';
+import { FORMAT, type Activities, type Envelope, type RequestOf, type ResultOf } from '../protocol/envelope.js';
+import { ACTIVITY, HEARTBEAT_TIMEOUT } from '../protocol/names.js';
+import { attempt } from './attempt.js';
+import { begin } from './begin.js';
+import { logMilestones } from './milestones.js';
+import { prepare, type Host } from './prepare.js';
+import { think } from './think.js';
+import { verify } from './verify.js';
+
+type Handlers = { [Name in keyof Activities]: (request: RequestOf<Name> & Envelope) => Promise<ResultOf<Name>> };
+
+/** The worker's side of the ports, as Temporal activities by name. */
+export function temporalActivities(host: Host): Record<string, (request: never) => Promise<Envelope>> {
+  async function answer(request: AttemptRequest, limitAt: number): Promise<{ entries: [Answered] }> {
+    const setting = { taskId: execution().workflowId, limitAt, signal: cancellationSignal() };
+    return { entries: [{ type: 'answered', step: request.step, answer: await attempt(host, request, setting) }] };
+  }
+
+  const handlers: Handlers = {
+    begin: (request) => begin(host.registry, request, { ...execution(), ordinal: request.task }),
+    prepare: async (request) => ({ entries: [await prepare(host, request, request.tool, () => decode(request.args))] }),
+    think: (request) => think(host, request, cancellationSignal()),
+    read: (request) => answer(request, Date.now() + request.timeout),
+    verify: (request) => verify(host.registry, request),
+    write: (request) => whileHeartbeating(async () => answer(request, await timeLimitOf(request))),
+    record: () => Promise.resolve({}),
+  };
+
+  return Object.fromEntries(
+    Object.entries(handlers).map(([name, handler]) => [
+      ACTIVITY[name as keyof Activities],
+      async (request: Envelope): Promise<Envelope> => {
+        logMilestones(host.log, execution().workflowId, request.entries ?? []);
+        return { backstitch: FORMAT, task: request.task, used: request.used, ...(await handler(request as never)) };
+      },
+    ]),
+  );
+}
+
+function execution() {
+  const { namespace, workflowExecution } = activityInfo();
+  if (!workflowExecution) throw new Error("Backstitch's activities run only as part of a task.");
+  return { namespace, workflowId: workflowExecution.workflowId, runId: workflowExecution.runId };
+}
+
+/**
+ * An attempt's time runs from when the server handed it out. One that is late may have waited in the queue, which is
+ * harmless, or in a frozen worker while the task settled it and moved on. Only the server knows which.
+ */
+async function timeLimitOf({ timeout }: AttemptRequest): Promise<number> {
+  const { currentAttemptScheduledTimestampMs: scheduledAt, activityId } = activityInfo();
+  if (Date.now() - scheduledAt < Math.min(timeout / 10, HEARTBEAT_TIMEOUT / 2)) return scheduledAt + timeout;
+  try {
+    const { workflowId, runId } = execution();
+    const { status, raw } = await getClient().workflow.getHandle(workflowId, runId).describe();
+    const startedAt = raw.pendingActivities?.find((pending) => pending.activityId === activityId)?.lastStartedTime;
+    if (status.name !== 'RUNNING' || !startedAt) return 0;
+    return Number(startedAt.seconds) * 1000 + Math.floor((startedAt.nanos ?? 0) / 1e6) + timeout;
+  } catch {
+    return scheduledAt + timeout;
+  }
+}
+
+async function whileHeartbeating<T>(action: () => Promise<T>): Promise<T> {
+  const timer = setInterval(heartbeat, HEARTBEAT_TIMEOUT / 8);
+  try {
+    return await action();
+  } finally {
+    clearInterval(timer);
+  }
+}

@@ -1,0 +1,133 @@
+import { isGrpcServiceError, type Client } from '@temporalio/client';
+import type { Payload, SerializationContext } from '@temporalio/common';
+import { isRecord } from '../core/values.js';
+import { Ledgers } from '../protocol/fold.js';
+import { ACTIVITY_PREFIX, FAILURE } from '../protocol/names.js';
+import { TaskNotFound } from './errors.js';
+
+type Page = Awaited<ReturnType<Client['workflowService']['getWorkflowExecutionHistory']>>;
+export type HistoryEvent = NonNullable<NonNullable<Page['history']>['events']>[number];
+
+const GRPC_NOT_FOUND = 5;
+
+export const notFound = (client: Client, id: string, cause: unknown) =>
+  new TaskNotFound(
+    `There is no task "${id}" in namespace "${client.options.namespace}". It was never started there, or its retention has ended.`,
+    { cause },
+  );
+
+/** The history of a run, by default the latest, a page at a time. With `follow`, it goes on until the run closes. */
+export async function* pagesOf(
+  client: Client,
+  workflowId: string,
+  { runId, follow = false, pageSize }: { runId?: string; follow?: boolean; pageSize?: number } = {},
+): AsyncGenerator<HistoryEvent[]> {
+  const request = { namespace: client.options.namespace, execution: { workflowId, runId }, maximumPageSize: pageSize };
+  let nextPageToken: Uint8Array | undefined;
+  do {
+    let page: Page;
+    try {
+      page = await client.workflowService.getWorkflowExecutionHistory({ ...request, nextPageToken, waitNewEvent: follow });
+    } catch (error) {
+      throw isGrpcServiceError(error) && Number(error.code) === GRPC_NOT_FOUND ? notFound(client, workflowId, error) : error;
+    }
+    yield page.history?.events ?? [];
+    nextPageToken = page.nextPageToken;
+  } while (nextPageToken.length > 0);
+}
+
+export async function decodeFirst(
+  client: Client,
+  payloads: Payload[] | null | undefined,
+  context: SerializationContext,
+): Promise<unknown> {
+  const { payloadCodecs, payloadConverter } = client.options.loadedDataConverter;
+  let decoded = payloads?.slice(0, 1) ?? [];
+  for (const codec of payloadCodecs.toReversed()) decoded = await codec.decode(decoded, context);
+  return decoded[0] && payloadConverter.fromPayload(decoded[0], context);
+}
+
+/** What one run's history says of its tasks. It needs no worker. */
+export class RunHistory {
+  readonly ledgers = new Ledgers();
+  workflowType = '';
+  /** How the workflow ended, in words. Absent while it runs. */
+  closed?: string;
+  /** Why the task never began. */
+  refusal?: string;
+  /** Why the workflow's code cannot go on, while that lasts. */
+  workflowError?: string;
+  continued = false;
+  lastEventId = 0;
+  /** The ids of Backstitch's running activities, by the events that scheduled them. */
+  private readonly running = new Map<number, string>();
+
+  constructor(
+    private readonly client: Client,
+    readonly id: string,
+  ) {}
+
+  /** Differs whenever the status may. */
+  get version(): string {
+    return JSON.stringify([this.ledgers.entriesRead, this.closed, this.workflowError]);
+  }
+
+  async read(events: HistoryEvent[]): Promise<void> {
+    for (const event of events) {
+      await this.readActivity(event);
+      await this.readWorkflow(event);
+      this.lastEventId = Math.max(this.lastEventId, Number(event.eventId));
+    }
+  }
+
+  private async readActivity(event: HistoryEvent): Promise<void> {
+    const scheduled = event.activityTaskScheduledEventAttributes;
+    if (scheduled?.activityType?.name?.startsWith(ACTIVITY_PREFIX)) {
+      const activityId = scheduled.activityId ?? '';
+      this.running.set(Number(event.eventId), activityId);
+      await this.fold(scheduled.input?.payloads, { activityId, isLocal: false });
+    }
+
+    const completed = event.activityTaskCompletedEventAttributes;
+    const activityId = completed && this.running.get(Number(completed.scheduledEventId));
+    if (activityId) await this.fold(completed.result?.payloads, { activityId, isLocal: false });
+
+    const marker = event.markerRecordedEventAttributes;
+    if (marker?.markerName === 'core_local_activity') {
+      const header: unknown = JSON.parse(Buffer.from(marker.details?.data?.payloads?.[0]?.data ?? []).toString());
+      if (!isRecord(header) || !String(header.activity_type).startsWith(ACTIVITY_PREFIX)) return;
+      await this.fold(marker.details?.result?.payloads, { activityId: String(header.activity_id), isLocal: true });
+    }
+  }
+
+  private async readWorkflow(event: HistoryEvent): Promise<void> {
+    this.workflowType = event.workflowExecutionStartedEventAttributes?.workflowType?.name ?? this.workflowType;
+    if (event.workflowTaskCompletedEventAttributes) delete this.workflowError;
+    // The server also fails workflow tasks for its own passing reasons, with no failure of the code's.
+    const trouble = event.workflowTaskFailedEventAttributes?.failure;
+    if (trouble?.applicationFailureInfo) this.workflowError = trouble.message ?? undefined;
+
+    const completed = event.workflowExecutionCompletedEventAttributes;
+    const failure = event.workflowExecutionFailedEventAttributes?.failure;
+    if (completed) {
+      this.closed = 'completed';
+      if (this.ledgers.all.some(({ phase }) => phase !== 'ended')) await this.fold(completed.result?.payloads);
+    } else if (failure) {
+      this.closed = 'failed';
+      const { type, details } = failure.applicationFailureInfo ?? {};
+      if (type === FAILURE.refused) this.refusal = failure.message ?? '';
+      else if (type === FAILURE.rolled_back || type === FAILURE.partial) await this.fold(details?.payloads);
+    } else if (event.workflowExecutionTerminatedEventAttributes) this.closed = 'was terminated';
+    else if (event.workflowExecutionTimedOutEventAttributes) this.closed = 'hit a server timeout';
+    else if (event.workflowExecutionCanceledEventAttributes) this.closed = 'was cancelled';
+    else if (event.workflowExecutionContinuedAsNewEventAttributes) this.continued = true;
+  }
+
+  private async fold(payloads: Payload[] | null | undefined, activity?: { activityId: string; isLocal: boolean }) {
+    const workflow = { namespace: this.client.options.namespace, workflowId: this.id };
+    const context: SerializationContext = activity
+      ? { type: 'activity', ...workflow, ...activity }
+      : { type: 'workflow', ...workflow };
+    this.ledgers.read(await decodeFirst(this.client, payloads, context));
+  }
+}

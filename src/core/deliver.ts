@@ -1,0 +1,73 @@
+import type { Problem } from './entries.js';
+import { nextMove, type Move } from './settling.js';
+import { settlingOf, type Step } from './step.js';
+import type { Task } from './task.js';
+import { stepLabel } from './text.js';
+
+const UNSETTLED = ['pending', 'held', 'sending', 'undoing'];
+
+/** The one path by which a write, a release or a compensation reaches its target. It returns with the step settled. */
+export async function deliver(task: Task, step: Step): Promise<void> {
+  const { ports } = task;
+  const { delivery } = step;
+  const settling = settlingOf(step);
+  const undoing = step.state === 'undoing';
+  const wanted = () => undoing || !task.stopped;
+  const abandoned = () => !wanted() && !delivery.doubt;
+
+  while (UNSETTLED.includes(step.state)) {
+    const move = nextMove(delivery, settling, {
+      now: ports.now(),
+      jitter: ports.random(),
+      wanted: wanted(),
+      hasRoom: ports.budget.hasRoomForRetries,
+    });
+    if (move.delay > 0 && (await ports.wait(abandoned, move.delay))) continue;
+
+    if (move.action === 'send' || move.action === 'look up') await attempt(task, step, move);
+    else if (undoing) await escalateCompensation(task, step);
+    else if (move.action === 'escalate') await escalateUnknown(task, step);
+    else task.record({ type: 'failed', step: step.step, problem: notLanded(delivery.problem) });
+  }
+
+  // Without a key, a stray attempt that landed late would overwrite whatever came next.
+  const strayFor = settling.repeatable && delivery.doubt ? delivery.doubt.settlesAt - ports.now() : 0;
+  if (strayFor > 0) await ports.wait(() => false, strayFor);
+  task.reserveFor(step);
+}
+
+async function attempt(task: Task, step: Step, { action, notAfter }: Move): Promise<void> {
+  const lookUp = action === 'look up' || undefined;
+  task.record({ type: 'sent', step: step.step, at: task.ports.now(), lookUp });
+  task.absorb(await task.ports.write({ ...task.requestFor(step, step.delivery.attempts), lookUp, notAfter }));
+}
+
+function notLanded(last: Problem | undefined): Problem {
+  if (!last) return { kind: 'unavailable', message: 'The task stopped before it was sent.' };
+  if (last.kind !== 'error') return last;
+  return { ...last, kind: 'unavailable', message: `${last.message} (a look-up showed that it did not take effect)` };
+}
+
+function escalateUnknown(task: Task, step: Step) {
+  const retry = settlingOf(step).reconcile ? 'retry to look again' : 'retry to send it again under the same key';
+  return task.escalate(step, {
+    kind: 'unknown_outcome',
+    message:
+      `${stepLabel(step)} may or may not have taken effect. Look for key ${step.key} or its arguments at the target, ` +
+      `then answer applied (with its output), not_applied, or ${retry}.`,
+    actions: ['applied', 'not_applied', 'retry'],
+    problem: step.delivery.problem,
+  });
+}
+
+function escalateCompensation(task: Task, step: Step) {
+  const { doubt, problem } = step.delivery;
+  return task.escalate(step, {
+    kind: 'compensation_failed',
+    message:
+      `Undoing ${stepLabel(step)} ${doubt ? 'may or may not have worked, so check the target first' : 'failed'}. ` +
+      'The rest of the rollback waits. Answer retry, done (you undid it by hand), or leave (it stays in place).',
+    actions: ['retry', 'done', 'leave'],
+    problem,
+  });
+}

@@ -1,0 +1,22 @@
+import { v5 } from 'uuid';
+import { canonical } from './readable.js';
+import type { Encoded } from './values.js';
+
+const BACKSTITCH = 'b0b5c1de-6a5e-4c0b-9d52-5f3b1c7e8a41';
+
+/** What sets one task apart from every other, however often ids and workflows are reused. */
+export interface Origin {
+  namespace: string;
+  workflowId: string;
+  /** The run in which the task began. */
+  runId: string;
+  /** Which task of that run it is, from 1. */
+  ordinal: number;
+}
+
+export function stepKey(origin: Origin, step: number, tool: string, input: Encoded): string {
+  const { namespace, workflowId, runId, ordinal } = origin;
+  return v5(JSON.stringify([namespace, workflowId, runId, ordinal, step, tool, canonical(input)]), BACKSTITCH);
+}
+
+export const compensationKey = (forwardKey: string): string => v5('compensate', forwardKey);

@@ -1,0 +1,44 @@
+import type { Reason } from './entries.js';
+import type { Ledger } from './ledger.js';
+import { effectOf, type Step } from './step.js';
+
+export interface StepRef {
+  step: number;
+  tool: string;
+  key: string;
+}
+
+interface Remains {
+  /** `keep` steps that took effect. They are meant to outlive a rollback. */
+  kept: StepRef[];
+  /** Effects that a rollback should have removed and did not. Empty unless the status is `partial`. */
+  leftovers: StepRef[];
+  /** Irreversible calls that never went out. For a committed task, those that were denied, skipped or refused. */
+  unsent: StepRef[];
+}
+
+export type Committed<Output> = { status: 'committed'; output: Output } & Remains;
+export type NotCommitted = { status: 'rolled_back' | 'partial'; reason: Reason } & Remains;
+export type Outcome<Output = unknown> = Committed<Output> | NotCommitted;
+
+const refs = (ledger: Ledger, test: (step: Step) => boolean): StepRef[] =>
+  ledger.steps.filter(test).map(({ step, tool, key }) => ({ step, tool, key }));
+
+const remains = (ledger: Ledger) => ({
+  kept: refs(ledger, (step) => effectOf(step) === 'keep' && step.state === 'applied'),
+  unsent: refs(ledger, (step) => effectOf(step) === 'irreversible' && step.state !== 'applied'),
+});
+
+export const committed = <Output>(ledger: Ledger, output: Output): Committed<Output> => ({
+  status: 'committed',
+  output,
+  leftovers: [],
+  ...remains(ledger),
+});
+
+/** The status is read off the steps, so that no path through the engine can claim a rollback that did not happen. */
+export function notCommitted(ledger: Ledger, reason: Reason): NotCommitted {
+  const gone = ['read', 'failed', 'unsent', 'undone'];
+  const leftovers = refs(ledger, (step) => effectOf(step) !== 'keep' && !gone.includes(step.state));
+  return { status: leftovers.length > 0 ? 'partial' : 'rolled_back', reason, leftovers, ...remains(ledger) };
+}

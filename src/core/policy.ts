@@ -1,0 +1,37 @@
+export type Effect = 'read' | 'write' | 'irreversible' | 'keep';
+
+/** All times here are in milliseconds. */
+export interface Retry {
+  attempts: number;
+  initialDelay: number;
+  maxDelay: number;
+}
+
+/** How one direction of a step, forward or compensation, is sent and settled. */
+export interface Settling extends Retry {
+  timeout: number;
+  settlingTime: number;
+  /** How long the target remembers a key. Absent if it does not deduplicate. */
+  keyRetention?: number;
+  repeatable?: true;
+  reconcile?: true;
+}
+
+/** What the engine needs to know of a tool. It is recorded at the tool's first call in a task, and then fixed. */
+export interface Policy {
+  effect: Effect;
+  forward: Settling;
+  compensation?: Settling;
+  hold?: true;
+  /** Absent if a call needs no approval. */
+  approvalExpiry?: number;
+}
+
+const LONGEST_RETRY_AFTER = 3600_000;
+
+/** The wait before another try, or undefined if there is to be none. `jitter` is from 0 to 1. */
+export function retryDelay(retry: Retry, tries: number, jitter: number, retryAfter = 0): number | undefined {
+  if (tries >= retry.attempts || retryAfter > LONGEST_RETRY_AFTER) return undefined;
+  const backoff = Math.min(retry.initialDelay * 2 ** (tries - 1), retry.maxDelay);
+  return Math.ceil(Math.max(retryAfter, backoff / 2) + (jitter * backoff) / 2);
+}

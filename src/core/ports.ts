@@ -1,0 +1,92 @@
+import type { Budget } from './budget.js';
+import type { Answered, Began, Called, Entry, Problem } from './entries.js';
+import type { Message } from './transcript.js';
+import type { Encoded, Json } from './values.js';
+import type { StepView } from './view.js';
+
+/** Where new steps go in the ledger, so that the worker can number and key them. */
+export interface Position {
+  began: Began;
+  nextStep: number;
+  /** The tools whose policies are already recorded. */
+  known: string[];
+}
+
+export interface PrepareRequest extends Position {
+  tool: string;
+  args: Encoded;
+}
+
+export interface AttemptRequest {
+  /** The agent whose tool it is. A saga's tools belong to the worker. */
+  agent?: string;
+  context: Encoded;
+  step: number;
+  tool: string;
+  key: string;
+  input: Encoded;
+  /** Set for a compensation. */
+  undo?: { output: Encoded };
+  lookUp?: true;
+  attempt: number;
+  timeout: number;
+  notAfter?: number;
+  maxResultBytes?: number;
+}
+
+/** All that the engine needs from the world. Entries that a port returns are recorded by that port. */
+export interface Ports {
+  readonly budget: Budget;
+  now(): number;
+  random(): number;
+  /** Resolves true when `until` holds, or false once `milliseconds` have passed. */
+  wait(until: () => boolean, milliseconds?: number): Promise<boolean>;
+  /** The entry is durable before the next write is sent, and at the latest when the task has ended. */
+  record(entry: Entry): void;
+  /** Makes the entries so far durable now, for people to see. */
+  publish(): void;
+  /** The same, as a fence: a cancel that was acknowledged before the call has been seen when it resolves. */
+  flush(): Promise<void>;
+  /** Validates a call and gives it its key. */
+  prepare(request: PrepareRequest): Promise<Called>;
+  /** May run more than once for one call. Never rejects. */
+  read(request: AttemptRequest): Promise<Answered>;
+  /** Runs at most once for one call. Never rejects. */
+  write(request: AttemptRequest): Promise<Answered>;
+}
+
+export interface ThinkRequest extends Position {
+  transcript: Message[];
+}
+
+export type ModelCall = { id: string; name: string } & (
+  | { step: number }
+  | { finish: { output: Encoded } }
+  | { abort: string }
+  /** A call of `finish` that cannot be used. */
+  | { problem: Problem }
+);
+
+export interface Reply {
+  /** The provider's own parts, which go back to it unchanged. */
+  content: Json[];
+  calls: ModelCall[];
+  /** The text, if the reply has no calls and the model finished writing it. */
+  finalText?: string;
+}
+
+export type Thought =
+  | { reply: Reply; entries: Called[] }
+  | { failure: string; retryable: boolean; retryAfter?: number };
+
+export interface VerifyRequest {
+  began: Began;
+  steps: StepView<Encoded>[];
+  output: Encoded;
+}
+
+export interface AgentPorts {
+  /** One call of the model, which is abandoned if `interrupted` comes to hold. Never rejects. */
+  think(request: ThinkRequest, interrupted: () => boolean): Promise<Thought>;
+  verify(request: VerifyRequest): Promise<{ objection?: string }>;
+}

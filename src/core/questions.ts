@@ -1,0 +1,80 @@
+import type { Problem } from './entries.js';
+import type { Ledger } from './ledger.js';
+import { LIMITS } from './limits.js';
+import { clip, messageOf } from './text.js';
+import { decode, encode, isRecord, sizeOf, type Encoded } from './values.js';
+
+export type ApprovalAction = 'approve' | 'deny';
+export type EscalationAction = 'retry' | 'done' | 'leave' | 'applied' | 'not_applied' | 'rollback';
+export type Action = ApprovalAction | EscalationAction;
+
+/** Something that a task waits for a person to answer: an approval, or one of three kinds of escalation. */
+export interface Question {
+  /** The step's key and a count, so it names one call with its exact arguments, and is never used again. */
+  id: string;
+  kind: 'approval' | 'unknown_outcome' | 'compensation_failed' | 'past_no_return';
+  step: number;
+  tool: string;
+  message: string;
+  /** The answers that it takes. */
+  actions: Action[];
+  problem?: Problem;
+  askedAt: number;
+  expiresAt?: number;
+}
+
+/** The payload of the `manualIntervention` signal. */
+export interface Decision<Output = Encoded> {
+  id: string;
+  action: Action;
+  by: string;
+  /** Needed for every action but `approve`. */
+  reason?: string;
+  /** With `applied` or `done`: what `execute` would have returned. */
+  output?: Output;
+}
+
+const FIELDS = ['id', 'action', 'by', 'reason', 'output'];
+
+const isText = (value: unknown) =>
+  typeof value === 'string' && value.trim() !== '' && value.length <= LIMITS.textLength;
+
+/** Why a decision from outside cannot be used, or undefined if it can. */
+export function objectionTo(decision: unknown, ledgers: Ledger[], now: number): string | undefined {
+  if (!isRecord(decision) || typeof decision.id !== 'string') {
+    return 'A decision is a JSON object with "id", "action", "by" and "reason".';
+  }
+  const { id } = decision;
+  const question = ledgers.map((ledger) => ledger.open.get(id)).find(Boolean);
+  if (!question) return whyNotOpen(id, ledgers);
+  if (question.expiresAt !== undefined && now > question.expiresAt) return `Approval ${id} has expired.`;
+
+  const stray = Object.keys(decision).find((field) => !FIELDS.includes(field));
+  if (stray) return `A decision has no field ${JSON.stringify(clip(stray, 50))}. It takes: ${FIELDS.join(', ')}.`;
+  if (!question.actions.includes(decision.action as Action)) {
+    return `"action" must be one of: ${question.actions.join(', ')}.`;
+  }
+  if (!isText(decision.by)) return `"by" must say who decided, in at most ${LIMITS.textLength} characters.`;
+  if (!isText(decision.reason) && !(decision.action === 'approve' && decision.reason === undefined)) {
+    return `"reason" must say why, in at most ${LIMITS.textLength} characters.`;
+  }
+  return decision.output === undefined ? undefined : objectionToOutput(decision as unknown as Decision);
+}
+
+function objectionToOutput({ action, output }: Decision): string | undefined {
+  if (action !== 'applied' && action !== 'done') return '"output" goes only with the actions applied and done.';
+  if (sizeOf(output) > LIMITS.valueBytes) return `"output" is over the limit of ${LIMITS.valueBytes} bytes.`;
+  try {
+    encode(decode(output));
+    return undefined;
+  } catch (error) {
+    return `"output" cannot be stored: ${messageOf(error)}.`;
+  }
+}
+
+function whyNotOpen(id: string, ledgers: Ledger[]): string {
+  const earlier = ledgers.map((ledger) => ledger.decided.get(id)).find(Boolean)?.decision;
+  if (earlier) return `Question ${id} was already answered: ${earlier.action}, by ${earlier.by}.`;
+  const open = ledgers.flatMap((ledger) => [...ledger.open.keys()]);
+  return clip(`No question ${JSON.stringify(clip(id, 80))} is open. Open now: ${open.join(', ') || 'none'}.`);
+}

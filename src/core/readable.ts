@@ -1,0 +1,22 @@
+import { configure } from 'safe-stable-stringify';
+import { LIMITS } from './limits.js';
+import { decode, isLost, type Encoded, type Json } from './values.js';
+
+function asJson(_name: string, value: unknown): unknown {
+  if (typeof value === 'bigint') return value.toString();
+  if (typeof value !== 'object' || value === null) return value;
+  return /Map|Set/.test(Object.prototype.toString.call(value)) ? [...(value as Iterable<unknown>)] : value;
+}
+
+const inOrder = configure({ deterministic: false, maximumDepth: LIMITS.nesting + 1 });
+const sorted = configure({ deterministic: true, maximumDepth: LIMITS.nesting + 1 });
+
+/** For display: like `decode`, but a result that was not stored whole says so instead of throwing. */
+export const inspect = (encoded: Encoded): unknown =>
+  isLost(encoded) ? { notStored: encoded.$lost, kept: decode(encoded.kept) } : decode(encoded);
+
+/** Valid JSON for a model or a log, whatever the value was. */
+export const readable = (encoded: Encoded): Json => JSON.parse(inOrder(inspect(encoded), asJson) ?? 'null') as Json;
+
+/** The same text for equal values, in whatever order their fields were written. */
+export const canonical = (encoded: Encoded): string => sorted(inspect(encoded), asJson) ?? '';

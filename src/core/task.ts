@@ -1,0 +1,134 @@
+import type { Began, Entry, Reason } from './entries.js';
+import { apply, openLedger, type Ledger } from './ledger.js';
+import { LIMITS } from './limits.js';
+import type { AttemptRequest, Ports, Position } from './ports.js';
+import type { Decision, Question } from './questions.js';
+import { settlingOf, type Step } from './step.js';
+import { clip } from './text.js';
+import { sizeOf } from './values.js';
+
+/** Thrown to unwind the code of a task that has stopped, and at a call that comes after its ledger was closed. */
+export class TaskClosed extends Error {
+  override readonly name = 'TaskClosed';
+}
+
+/** A running task: its ledger, joined to the ports through which it acts. */
+export class Task {
+  readonly ledger: Ledger;
+  private readonly contextBytes: number;
+  private callsInFlight = 0;
+
+  constructor(
+    readonly ports: Ports,
+    began: Began,
+  ) {
+    this.ledger = openLedger(began);
+    this.contextBytes = sizeOf(began.context);
+  }
+
+  get stopped(): boolean {
+    return this.ledger.phase === 'stopped';
+  }
+
+  get position(): Position {
+    const { began, steps, policies } = this.ledger;
+    return { began, nextStep: steps.length + 1, known: [...policies.keys()] };
+  }
+
+  record(entry: Entry): void {
+    apply(this.ledger, entry);
+    this.ports.record(entry);
+  }
+
+  /** For an entry that a port returned, and so has recorded already. */
+  absorb(entry: Entry): void {
+    apply(this.ledger, entry);
+  }
+
+  /** Closes the ledger and sends the task towards its rollback. The first reason stands. */
+  stop(reason: Reason): TaskClosed {
+    if (this.ledger.phase === 'open' || this.ledger.phase === 'committing') {
+      this.record({ type: 'stopped', reason: { ...reason, message: clip(reason.message) } });
+      // The rollback may have to wait a long time for these.
+      if (this.ledger.steps.some(({ state }) => state === 'sending')) this.ports.publish();
+    }
+    return this.closed();
+  }
+
+  closed(): TaskClosed {
+    const { reason, began } = this.ledger;
+    const why = reason ? `has stopped (${reason.message})` : 'has finished its work';
+    return new TaskClosed(`Task "${began.origin.workflowId}" ${why}, and takes no more calls.`);
+  }
+
+  throwIfStopped(): void {
+    if (this.stopped) throw this.closed();
+  }
+
+  reserveFor(step: Step): void {
+    this.ports.budget.reserve(step, this.contextBytes);
+  }
+
+  stopIfOutOfRoom(): void {
+    if (this.ledger.steps.length > LIMITS.steps) {
+      this.stop({ kind: 'limit', message: `The task made more than ${LIMITS.steps} calls.` });
+    } else if (!this.ports.budget.hasRoomForNewWork) {
+      const message = "One more step would leave no room in the workflow's history for a rollback. Split the work up.";
+      this.stop({ kind: 'limit', message });
+    }
+  }
+
+  /** Runs a call as one that commit and rollback have to wait for. */
+  async track<T>(call: () => Promise<T>): Promise<T> {
+    this.callsInFlight++;
+    try {
+      return await call();
+    } finally {
+      this.callsInFlight--;
+    }
+  }
+
+  async drain(): Promise<void> {
+    await this.ports.wait(() => this.callsInFlight === 0);
+  }
+
+  requestFor(source: Step, attempt: number): AttemptRequest {
+    const { name, agent, context } = this.ledger.began;
+    const { step, tool, key, input, output } = source;
+    return {
+      agent: agent ? name : undefined,
+      context,
+      step,
+      tool,
+      key,
+      input,
+      undo: source.state === 'undoing' ? { output } : undefined,
+      attempt,
+      timeout: settlingOf(source).timeout,
+      maxResultBytes: source.policy?.hold ? LIMITS.heldResultBytes : undefined,
+    };
+  }
+
+  ask({ step, tool, key }: Step, what: Pick<Question, 'kind' | 'message' | 'actions' | 'problem' | 'expiresAt'>) {
+    const id = `${key}.${this.ledger.open.size + this.ledger.decided.size + 1}`;
+    const question: Question = { id, step, tool, ...what, askedAt: this.ports.now() };
+    this.record({ type: 'asked', question });
+    return question;
+  }
+
+  /** The decision must have passed `objectionTo`. */
+  decide(decision: Decision): void {
+    this.record({ type: 'decided', decision, at: this.ports.now() });
+    this.ports.publish();
+  }
+
+  /** Puts a question to an operator, and waits for as long as it takes. */
+  async escalate(step: Step, what: Pick<Question, 'kind' | 'message' | 'actions' | 'problem'>): Promise<Decision> {
+    const { id } = this.ask(step, what);
+    this.ports.publish();
+    const { decided } = this.ledger;
+    let answer;
+    while (!(answer = decided.get(id))) await this.ports.wait(() => decided.has(id));
+    return answer.decision;
+  }
+}

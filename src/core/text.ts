@@ -1,0 +1,18 @@
+import { LIMITS } from './limits.js';
+
+export const clip = (text: string, length: number = LIMITS.textLength): string =>
+  text.length > length ? `${text.slice(0, length - 1)}…` : text;
+
+/** JavaScript can throw anything, including things that cannot be turned into text. */
+export function messageOf(thrown: unknown): string {
+  try {
+    const message = (thrown as { message?: unknown } | null)?.message;
+    if (typeof message === 'string' && message) return clip(message);
+    const text = String(thrown);
+    return clip(text === '[object Object]' ? JSON.stringify(thrown) : text);
+  } catch {
+    return 'an error that cannot be shown';
+  }
+}
+
+export const stepLabel = ({ step, tool }: { step: number; tool: string }): string => `${tool}, step ${step}`;

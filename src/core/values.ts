@@ -1,0 +1,149 @@
+import { parse, stringify } from 'devalue';
+import { LIMITS } from './limits.js';
+import { messageOf } from './text.js';
+
+export type Json = null | boolean | number | string | Json[] | { [key: string]: Json };
+
+/**
+ * A value as history holds it. Plain JSON is itself, so that people can read and type it. Anything richer is
+ * `{ $value }`, and what is left of a value that could not be stored is `{ $lost, kept }`.
+ */
+export type Encoded = Json | undefined;
+
+/** A read of a result, or of a part of one, that could not be stored. The step itself took effect. */
+export class ResultLost extends Error {
+  override readonly name = 'ResultLost';
+}
+
+const tagOf = (value: object) => Object.prototype.toString.call(value).slice(8, -1);
+
+export const isRecord = (value: unknown): value is Record<string, unknown> =>
+  typeof value === 'object' && value !== null && !Array.isArray(value);
+
+/** Compares no prototypes, since values cross realms on their way into the sandbox. */
+function isPlainObject(value: object): boolean {
+  const prototype = Object.getPrototypeOf(value) as object | null;
+  return tagOf(value) === 'Object' && (prototype === null || Object.getPrototypeOf(prototype) === null);
+}
+
+function isPlainJson(value: unknown, seen: Set<object>, depth: number): boolean {
+  if (typeof value === 'number') return Number.isFinite(value) && !Object.is(value, -0);
+  if (typeof value !== 'object' || value === null) return value === null || ['string', 'boolean'].includes(typeof value);
+  if (depth > LIMITS.nesting) throw new RangeError(`it is nested more than ${LIMITS.nesting} levels deep`);
+  if (seen.has(value)) return false;
+  seen.add(value);
+  if (!Array.isArray(value) && (!isPlainObject(value) || '$value' in value || '$lost' in value)) return false;
+  for (const child of Array.isArray(value) ? value : Object.values(value)) {
+    if (!isPlainJson(child, seen, depth + 1)) return false;
+  }
+  return true;
+}
+
+const BUILT_IN = /^(Date|RegExp|Map|Set|URL|URLSearchParams|DataView|ArrayBuffer|\w*Array)$/;
+
+/** The data in a class instance: what its `toJSON` gives, or else its fields and getters. */
+function dataOf(instance: Record<string, unknown>): unknown {
+  if (typeof instance.toJSON === 'function') return (instance.toJSON as () => unknown)();
+  const names = [...(tagOf(instance) === 'Error' ? ['name', 'message'] : []), ...Object.keys(instance)];
+  for (let from: unknown = instance; from && Object.getPrototypeOf(from); from = Object.getPrototypeOf(from)) {
+    for (const [name, property] of Object.entries(Object.getOwnPropertyDescriptors(from))) {
+      if (property.get && name !== 'stack') names.push(name);
+    }
+  }
+  return Object.fromEntries(names.map((name) => [name, instance[name]]));
+}
+
+const { Buffer: NodeBuffer } = globalThis as { Buffer?: { from(bytes: Uint8Array): Uint8Array } };
+
+const EXACT = {
+  Buffer: (value: unknown) => ArrayBuffer.isView(value) && 'readUInt8' in value && new Uint8Array(value as never),
+};
+
+const AS_DATA = {
+  ...EXACT,
+  Data(value: unknown) {
+    if (typeof value === 'function' || typeof value === 'symbol') return [undefined];
+    if (!isRecord(value) || BUILT_IN.test(tagOf(value))) return false;
+    const ordinary = isPlainObject(value) && typeof value.toJSON !== 'function';
+    return ordinary && Object.getOwnPropertySymbols(value).length === 0 ? false : [dataOf(value)];
+  },
+};
+
+const REVIVERS = {
+  Buffer: (bytes: Uint8Array) => NodeBuffer?.from(bytes) ?? bytes,
+  Data: ([data]: [unknown]) => data,
+};
+
+export const sizeOf = (value: unknown): number => new TextEncoder().encode(JSON.stringify(value)).length;
+
+const copy = (json: unknown) => JSON.parse(JSON.stringify(json)) as Json;
+
+interface EncodeOptions {
+  maxBytes?: number;
+  /** Refuse class instances and functions instead of reducing them to their data. */
+  exact?: boolean;
+}
+
+export function encode(value: unknown, { maxBytes = LIMITS.valueBytes, exact }: EncodeOptions = {}): Encoded {
+  if (value === undefined) return undefined;
+  const encoded = isPlainJson(value, new Set(), 0) ? value : { $value: stringify(value, exact ? EXACT : AS_DATA) };
+  const bytes = sizeOf(encoded);
+  if (bytes > maxBytes) throw new RangeError(`it takes ${bytes} bytes, and the limit is ${maxBytes}`);
+  return copy(encoded);
+}
+
+export const lost = (why: string, kept?: Encoded): Encoded => ({ $lost: why, kept: kept ?? {} });
+
+/** Never throws: of a result that cannot be stored whole, the top-level fields that fit are kept. */
+export function encodeResult(value: unknown, maxBytes: number = LIMITS.valueBytes): Encoded {
+  try {
+    return encode(value, { maxBytes });
+  } catch (error) {
+    return lost(messageOf(error), salvage(value, maxBytes / 2));
+  }
+}
+
+function salvage(value: unknown, maxBytes: number): Encoded {
+  const attempt = <T>(action: () => T) => {
+    try {
+      return action();
+    } catch {
+      return undefined;
+    }
+  };
+  return attempt(() => {
+    if (!isRecord(value) || BUILT_IN.test(tagOf(value))) return undefined;
+    const fields = Object.keys(value).map((name) => ({
+      name,
+      bytes: attempt(() => sizeOf([name, encode(value[name])])) ?? Infinity,
+    }));
+    let room = maxBytes / 2;
+    const kept = fields.sort((a, b) => a.bytes - b.bytes).filter(({ bytes }) => (room -= bytes) >= 0);
+    return encode(Object.fromEntries(kept.map(({ name }) => [name, value[name]])), { maxBytes });
+  });
+}
+
+export const isLost = (encoded: Encoded): encoded is { $lost: string; kept: Json } =>
+  isRecord(encoded) && typeof encoded.$lost === 'string';
+
+/** Always a fresh copy, so that code which changes a value cannot change what the ledger holds. */
+export function decode(encoded: Encoded): unknown {
+  if (typeof encoded !== 'object' || encoded === null) return encoded;
+  if (isLost(encoded)) return guarded(Object(decode(encoded.kept)) as object, encoded.$lost);
+  return isRecord(encoded) && typeof encoded.$value === 'string' ? parse(encoded.$value, REVIVERS) : copy(encoded);
+}
+
+/** A missing field must not read as `undefined`: a compensation would undo the wrong thing, or nothing. */
+function guarded(kept: object, why: string): object {
+  const refuse = (what: string): never => {
+    throw new ResultLost(`The step took effect, but ${what} of its result was not stored: ${why}`);
+  };
+  return new Proxy(kept, {
+    get(target, name) {
+      if (Object.hasOwn(target, name)) return Reflect.get(target, name) as unknown;
+      return name === 'then' ? undefined : refuse(`"${String(name)}"`);
+    },
+    has: (target, name) => Object.hasOwn(target, name) || refuse('the rest'),
+    ownKeys: () => refuse('the rest'),
+  });
+}

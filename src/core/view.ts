@@ -1,0 +1,37 @@
+import type { Problem } from './entries.js';
+import type { Effect } from './policy.js';
+import { effectOf, type Step, type StepState } from './step.js';
+import type { Encoded } from './values.js';
+
+/** A step as users see it. */
+export interface StepView<Value = unknown> {
+  step: number;
+  tool: string;
+  /** Absent if there is no such tool. */
+  effect?: Effect;
+  key: string;
+  /** `unknown` is a write that may or may not have landed. */
+  state: StepState | 'unknown';
+  input: Value;
+  /** Kept for every effect but `read`. */
+  output?: Value;
+  /** Of the compensation, once that has begun. */
+  attempts: number;
+  /** How the latest attempt went wrong. */
+  problem?: Problem;
+  /** Why it was never sent. */
+  why?: string;
+}
+
+export function viewOf(source: Step): StepView<Encoded> {
+  const { step, tool, key, input, output, why } = source;
+  const { attempts, problem, doubt } = source.delivery;
+  const state = source.state === 'sending' && doubt ? 'unknown' : source.state;
+  return { step, tool, effect: effectOf(source), key, state, input, output, attempts, problem, why };
+}
+
+export const withValues = (view: StepView<Encoded>, open: (encoded: Encoded) => unknown): StepView => ({
+  ...view,
+  input: open(view.input),
+  output: open(view.output),
+});

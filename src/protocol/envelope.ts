@@ -1,0 +1,59 @@
+import type { AgentPlan } from '../core/agent.js';
+import type { Usage } from '../core/budget.js';
+import type { Duration } from '../core/duration.js';
+import type { Answered, Began, Called, Entry } from '../core/entries.js';
+import type { Outcome } from '../core/outcome.js';
+import type { AttemptRequest, PrepareRequest, ThinkRequest, Thought, VerifyRequest } from '../core/ports.js';
+import { isRecord, type Encoded } from '../core/values.js';
+
+/** The version of the entries and of the payloads that carry them. */
+export const FORMAT = 1;
+
+/** The shape of every activity's input and result, and of a closing payload. */
+export interface Envelope {
+  backstitch: number;
+  /** The task's ordinal in its run. */
+  task: number;
+  entries?: Entry[];
+  /** The size of history, sent to the worker and back. What the workflow reads of it directly can differ in a replay. */
+  used?: Usage;
+}
+
+export const isEnvelope = (value: unknown): value is Envelope =>
+  isRecord(value) && typeof value.backstitch === 'number' && typeof value.task === 'number';
+
+/** The argument of a workflow that is one task. */
+export interface Start<Input = Encoded> {
+  input?: Input;
+  context?: Encoded;
+  deadline?: Duration;
+}
+
+/** The result of a workflow that is one task, or the details of its failure. It stands for the `ended` entry. */
+export type Closing<Output = Encoded> = Outcome<Output> & Envelope;
+
+export interface BeginRequest {
+  name: string;
+  agent: boolean;
+  /** An agent's. A saga checks its own. */
+  input?: Encoded;
+  context: Encoded;
+}
+
+export type Beginning =
+  | { refusal: string }
+  | { entries: [Began]; input?: Encoded; plan?: AgentPlan; deadline?: number };
+
+/** The request and the result of each activity, without the envelope. */
+export interface Activities {
+  begin: { request: BeginRequest; result: Beginning };
+  prepare: { request: PrepareRequest; result: { entries: [Called] } };
+  think: { request: ThinkRequest; result: Thought };
+  read: { request: AttemptRequest; result: { entries: [Answered] } };
+  verify: { request: VerifyRequest; result: { objection?: string } };
+  write: { request: AttemptRequest; result: { entries: [Answered] } };
+  record: { request: object; result: object };
+}
+
+export type RequestOf<Name extends keyof Activities> = Activities[Name]['request'];
+export type ResultOf<Name extends keyof Activities> = Activities[Name]['result'];

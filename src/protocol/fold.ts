@@ -1,0 +1,46 @@
+import type { Entry } from '../core/entries.js';
+import { apply, openLedger, type Ledger } from '../core/ledger.js';
+import type { Outcome } from '../core/outcome.js';
+import type { Encoded } from '../core/values.js';
+import { FORMAT, isEnvelope, type Closing, type Envelope } from './envelope.js';
+
+function checkFormat({ backstitch }: Envelope): void {
+  if (backstitch > FORMAT) {
+    throw new Error(`The task is stored in format ${backstitch}, and this Backstitch reads up to ${FORMAT}. Upgrade it.`);
+  }
+}
+
+/** The outcome in a workflow's result or failure details, if that is a closing payload. */
+export function outcomeIn(payload: unknown): Outcome<Encoded> | undefined {
+  if (!isEnvelope(payload) || !('status' in payload)) return undefined;
+  checkFormat(payload);
+  const closing = payload as Closing;
+  const remains = { kept: closing.kept, leftovers: closing.leftovers, unsent: closing.unsent };
+  return closing.status === 'committed'
+    ? { status: closing.status, output: closing.output, ...remains }
+    : { status: closing.status, reason: closing.reason, ...remains };
+}
+
+/** The ledgers of one run's tasks, folded from its payloads in the order of history. */
+export class Ledgers {
+  entriesRead = 0;
+  private readonly byOrdinal = new Map<number, Ledger>();
+
+  get all(): Ledger[] {
+    return [...this.byOrdinal.values()];
+  }
+
+  read(payload: unknown): void {
+    if (!isEnvelope(payload)) return;
+    checkFormat(payload);
+    const outcome = outcomeIn(payload);
+    const entries: Entry[] = [...(payload.entries ?? []), ...(outcome ? [{ type: 'ended', outcome } as const] : [])];
+    this.entriesRead += entries.length;
+    for (const entry of entries) {
+      const ledger = this.byOrdinal.get(payload.task);
+      if (entry.type === 'began') this.byOrdinal.set(payload.task, openLedger(entry));
+      // A user's workflow may close with the payload of a child task, which is no part of its own ledgers.
+      else if (ledger && ledger.phase !== 'ended') apply(ledger, entry);
+    }
+  }
+}

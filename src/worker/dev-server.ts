@@ -1,0 +1,122 @@
+import { spawn, type ChildProcess } from 'node:child_process';
+import { once } from 'node:events';
+import { mkdir, readFile, rm, writeFile } from 'node:fs/promises';
+import { dirname, resolve } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { Connection } from '@temporalio/client';
+import getPort from 'get-port';
+import { findTemporal } from './temporal-binary.js';
+
+export interface DevServerOptions {
+  /** The SQLite file, which keeps tasks over a restart. By default `.backstitch/temporal.db`. */
+  database?: string;
+  /** By default 7233. If it is busy, another is taken. */
+  port?: number;
+  /** By default 8233. If it is busy, another is taken. */
+  uiPort?: number;
+  /** By default, lines go to standard error. */
+  progress?: (line: string) => void;
+}
+
+export interface DevServer {
+  address: string;
+  uiUrl: string;
+  /** The path of the `temporal` command. */
+  binary: string;
+  stop(): Promise<void>;
+}
+
+const HOST = '127.0.0.1';
+const START_TIMEOUT = 60_000;
+
+/** As shipped, the dev server adds about 100 ms to each activity. Together these remove that. */
+const SETTINGS = [
+  ['--dynamic-config-value', 'system.enableActivityEagerExecution=true'],
+  ['--dynamic-config-value', 'history.transferProcessorMaxPollRPS=1000'],
+  ['--dynamic-config-value', 'matching.numTaskqueueReadPartitions=1'],
+  ['--dynamic-config-value', 'matching.numTaskqueueWritePartitions=1'],
+  ['--sqlite-pragma', 'journal_mode=WAL'],
+  ['--sqlite-pragma', 'synchronous=FULL'],
+].flat();
+
+/** Starts a Temporal dev server with its Web UI, on loopback. It is for development, and only ever runs when called. */
+export async function startDevServer(options: DevServerOptions = {}): Promise<DevServer> {
+  const { progress = (line) => console.error(line) } = options;
+  const database = resolve(options.database ?? '.backstitch/temporal.db');
+  const pidFile = `${database}.pid`;
+  await mkdir(dirname(database), { recursive: true });
+  await refuseIfInUse(database, pidFile);
+
+  const binary = await findTemporal(progress);
+  const port = await freePort(options.port ?? 7233, progress);
+  const uiPort = await freePort(options.uiPort ?? 8233, progress);
+  const place = ['--ip', HOST, '--port', `${port}`, '--ui-port', `${uiPort}`, '--db-filename', database];
+  const server = spawn(binary, ['server', 'start-dev', ...place, '--log-level', 'error', ...SETTINGS], {
+    stdio: ['ignore', 'ignore', 'pipe'],
+  });
+  let output = '';
+  server.stderr.on('data', (chunk: Buffer) => (output = (output + chunk.toString()).slice(-2000)));
+  await once(server, 'spawn');
+  const closed = once(server, 'close');
+  const kill = () => void server.kill();
+  process.once('exit', kill);
+  await writeFile(pidFile, `${server.pid}`);
+
+  async function stop() {
+    process.off('exit', kill);
+    kill();
+    const impatience = setTimeout(() => server.kill('SIGKILL'), 5000);
+    await closed;
+    clearTimeout(impatience);
+    await rm(pidFile, { force: true });
+  }
+
+  const address = `${HOST}:${port}`;
+  if (!(await becomesReady(server, address))) {
+    await stop();
+    throw new Error(`The Temporal dev server did not start at ${address}, on ${database}.\n${output}`);
+  }
+  const uiUrl = `http://${HOST}:${uiPort}`;
+  progress(`Temporal dev server at ${address}, Web UI at ${uiUrl}`);
+  return { address, uiUrl, binary, stop };
+}
+
+async function freePort(wanted: number, progress: (line: string) => void): Promise<number> {
+  const port = await getPort({ host: HOST, port: wanted });
+  if (wanted !== 0 && port !== wanted) progress(`Port ${wanted} is busy, so ${port} is used.`);
+  return port;
+}
+
+/** Two servers on one file would each take the other's work. */
+async function refuseIfInUse(database: string, pidFile: string): Promise<void> {
+  let pid: number;
+  try {
+    pid = Number(await readFile(pidFile, 'utf8'));
+    if (!pid) return;
+    process.kill(pid, 0);
+  } catch {
+    return;
+  }
+  throw new Error(
+    `A dev server (process ${pid}) is already using ${database}. Stop it, or set TEMPORAL_ADDRESS to use it. ` +
+      `If that process is something else, delete ${pidFile}.`,
+  );
+}
+
+async function becomesReady(server: ChildProcess, address: string): Promise<boolean> {
+  for (const giveUpAt = Date.now() + START_TIMEOUT; Date.now() < giveUpAt; await sleep(100)) {
+    if (server.exitCode !== null || server.signalCode !== null) return false;
+    const connection = Connection.lazy({ address, interceptors: [] });
+    try {
+      await connection.withDeadline(Date.now() + 2000, () =>
+        connection.workflowService.listWorkflowExecutions({ namespace: 'default', pageSize: 1 }),
+      );
+      return true;
+    } catch {
+      // Not yet.
+    } finally {
+      await connection.close();
+    }
+  }
+  return false;
+}

@@ -1,0 +1,3 @@
+export { ConnectionFailed, type ConnectionOptions } from '../protocol/connection.js';
+export { startDevServer, type DevServer, type DevServerOptions } from './dev-server.js';
+export { createWorker, type TaskWorker, type WorkerOptions } from './worker.js';

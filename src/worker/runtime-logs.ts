@@ -1,0 +1,23 @@
+import { IllegalStateError } from '@temporalio/common';
+import { DefaultLogger, Runtime, type Logger } from '@temporalio/worker';
+import type { Log } from '../activities/log.js';
+
+/** Temporal's warnings and errors, as lines of the worker's log. */
+export const temporalLogger = (log: Log): Logger =>
+  new DefaultLogger('WARN', ({ level, message, meta }) => {
+    const { error, ...fields } = meta ?? {};
+    // A rollback ends its workflow as Failed, and the reason has been logged already.
+    if (message === 'Workflow failed' && isOutcome(error)) return;
+    log[level === 'ERROR' ? 'error' : 'warn']({ ...fields, err: error as unknown }, message);
+  });
+
+const isOutcome = (error: unknown) => /^The task (was rolled back|stopped)/.test((error as Error | undefined)?.message ?? '');
+
+/** Temporal has one runtime to a process. If the application has set it up already, its choices stand. */
+export function installRuntime(logger: Logger): void {
+  try {
+    Runtime.install({ logger, telemetryOptions: { logging: { forward: {}, filter: { core: 'WARN' } } } });
+  } catch (error) {
+    if (!(error instanceof IllegalStateError)) throw error;
+  }
+}

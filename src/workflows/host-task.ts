@@ -1,0 +1,83 @@
+import { ApplicationFailure, CancellationScope, CancelledFailure } from '@temporalio/workflow';
+import { millisecondsOf, NOT_A_DURATION, type Duration } from '../core/duration.js';
+import type { NotCommitted, Outcome } from '../core/outcome.js';
+import { runTask } from '../core/run.js';
+import { Task } from '../core/task.js';
+import { clip } from '../core/text.js';
+import { isRecord, type Encoded } from '../core/values.js';
+import type { Beginning, BeginRequest, Closing, Start } from '../protocol/envelope.js';
+import { FAILURE } from '../protocol/names.js';
+import { runState } from './run-state.js';
+import { TemporalPorts } from './temporal-ports.js';
+
+export interface TaskSpec {
+  request: BeginRequest;
+  deadline?: Duration;
+  work(task: Task, ports: TemporalPorts, beginning: Exclude<Beginning, { refusal: string }>): Promise<Encoded>;
+}
+
+export interface Ended {
+  outcome: Outcome<Encoded>;
+  /** It still holds the last entries, for the caller to record. */
+  ports: TemporalPorts;
+}
+
+export const refusal = (why: string) =>
+  ApplicationFailure.nonRetryable(clip(`${why} Nothing was written.`), FAILURE.refused);
+
+/** Runs one task in the current workflow. A cancel of the caller's scope becomes a rollback. */
+export function hostTask(spec: TaskSpec): Promise<Ended> {
+  const callerScope = CancellationScope.current();
+  return CancellationScope.nonCancellable(async () => {
+    const deadline = millisecondsOf(spec.deadline);
+    if (spec.deadline !== undefined && deadline === undefined) throw refusal(`Invalid deadline: ${NOT_A_DURATION}.`);
+
+    const run = runState();
+    const ports = new TemporalPorts(run);
+    const beginning = await ports.begin(spec.request);
+    if ('refusal' in beginning) throw refusal(beginning.refusal);
+
+    const task = new Task(ports, beginning.entries[0]);
+    const cancel = () => void task.stop({ kind: 'cancelled', message: 'The task was cancelled.' });
+    if (callerScope.consideredCancelled) cancel();
+    else if (callerScope.cancellable) callerScope.cancelRequested.catch(cancel);
+
+    run.tasks.add(task);
+    const outcome = await runTask(task, () => spec.work(task, ports, beginning), deadline ?? beginning.deadline);
+    await ports.published();
+    run.tasks.delete(task);
+    return { outcome, ports };
+  });
+}
+
+/** Checks the argument of a workflow that is one task, since Temporal's own tools can start it too. */
+export function readStart(start: unknown = {}): Start {
+  if (isRecord(start) && Object.keys(start).every((field) => ['input', 'context', 'deadline'].includes(field))) {
+    return start;
+  }
+  throw refusal('A task\'s workflow takes one object, with "input" and optionally "context" and "deadline".');
+}
+
+/** Ends a workflow that is one task, so that Temporal shows only a committed one as Completed. */
+export async function closeWorkflow({ outcome, ports }: Ended): Promise<Closing> {
+  if (wasCancelled(outcome)) {
+    // A cancelled workflow has no closing payload.
+    await ports.flush();
+    throw new CancelledFailure('The task was cancelled, and rolled back.');
+  }
+  const { backstitch, task, entries } = ports.takeEnvelope();
+  const closing = { ...outcome, backstitch, task, entries: entries?.filter((entry) => entry.type !== 'ended') };
+  if (outcome.status === 'committed') return closing;
+  throw ApplicationFailure.nonRetryable(headline(outcome), FAILURE[outcome.status], closing);
+}
+
+export const wasCancelled = (outcome: Outcome): boolean =>
+  outcome.status === 'rolled_back' && outcome.reason.kind === 'cancelled';
+
+/** Failure messages bypass payload codecs, so the reason's own text stays in the details. */
+export function headline({ status, reason, leftovers }: NotCommitted): string {
+  const cause = `${reason.kind.replace('_', ' ')}${reason.step ? ` at step ${reason.step}` : ''}`;
+  return status === 'rolled_back'
+    ? `The task was rolled back (${cause}).`
+    : `The task stopped (${cause}), and an operator left ${leftovers.length} of its effects in place.`;
+}

@@ -1,0 +1,177 @@
+import {
+  CancellationScope,
+  condition,
+  rootCause,
+  scheduleActivity,
+  scheduleLocalActivity,
+  TimeoutFailure,
+  workflowInfo,
+  type ActivityOptions,
+  type LocalActivityOptions,
+} from '@temporalio/workflow';
+import type { Answered, Entry } from '../core/entries.js';
+import type {
+  AgentPorts,
+  AttemptRequest,
+  Ports,
+  PrepareRequest,
+  ThinkRequest,
+  Thought,
+  VerifyRequest,
+} from '../core/ports.js';
+import { clip } from '../core/text.js';
+import { sizeOf } from '../core/values.js';
+import { FORMAT, type Activities, type Envelope, type RequestOf, type ResultOf } from '../protocol/envelope.js';
+import { ACTIVITY, HOOK_TIMEOUT, MODEL_TIMEOUT } from '../protocol/names.js';
+import { localOptions, RECORD_OPTIONS, summaryOf, UNREPORTED_USAGE, writeOptions } from './activity-options.js';
+import type { RunState } from './run-state.js';
+
+/** Entries that wait for the next regular activity are sent on their own past this size, far below a payload's limit. */
+const MAX_UNRECORDED_BYTES = 512 * 1024;
+
+/** The engine decides what a cancel means, so no scope of the caller's may cut short what it does. */
+const shielded = <T>(action: () => Promise<T>) => CancellationScope.nonCancellable(action);
+
+const causeOf = (error: unknown) => clip(rootCause(error) ?? String(error));
+
+/** The engine's ports for one task, on Temporal. Entries reach history inside the inputs and results of activities. */
+export class TemporalPorts implements Ports, AgentPorts {
+  readonly budget;
+  private readonly ordinal;
+  private unrecorded: Entry[] = [];
+  private unrecordedBytes = 0;
+  private publishing: Promise<unknown> = Promise.resolve();
+
+  constructor(private readonly run: RunState) {
+    this.budget = run.budget;
+    this.ordinal = ++run.ordinals;
+  }
+
+  now(): number {
+    return Date.now();
+  }
+
+  random(): number {
+    return Math.random();
+  }
+
+  async wait(until: () => boolean, milliseconds?: number): Promise<boolean> {
+    if (until()) return true;
+    return shielded(() =>
+      milliseconds === undefined ? condition(until).then(() => true) : condition(until, Math.max(1, milliseconds)),
+    );
+  }
+
+  record(entry: Entry): void {
+    // Before the push: a `sent` entry has to travel with its own attempt.
+    if (this.unrecordedBytes > MAX_UNRECORDED_BYTES) this.publish();
+    this.unrecorded.push(entry);
+    this.unrecordedBytes += sizeOf(entry);
+  }
+
+  publish(): void {
+    this.publishing = Promise.all([this.publishing, this.flush()]);
+  }
+
+  /** The workflow must not end before this, or it could lose entries. */
+  async published(): Promise<void> {
+    await this.publishing;
+  }
+
+  async flush(): Promise<void> {
+    const asked = this.unrecorded.find((entry) => entry.type === 'asked')?.question;
+    const summary = asked && `waiting for a person: ${asked.kind.replaceAll('_', ' ')}, step ${asked.step}`;
+    await this.regular('record', {}, { ...RECORD_OPTIONS, summary });
+  }
+
+  /** Hands over the entries that are not yet recorded, to whoever is about to record them. */
+  takeEnvelope(): Envelope {
+    const entries = this.unrecorded;
+    this.unrecorded = [];
+    this.unrecordedBytes = 0;
+    return { ...this.header(), entries };
+  }
+
+  begin(request: RequestOf<'begin'>) {
+    return this.local('begin', request, localOptions(HOOK_TIMEOUT));
+  }
+
+  async prepare(request: PrepareRequest) {
+    return (await this.local('prepare', request, localOptions(HOOK_TIMEOUT))).entries[0];
+  }
+
+  async read(request: AttemptRequest): Promise<Answered> {
+    try {
+      return (await this.local('read', request, localOptions(request.timeout, summaryOf(request)))).entries[0];
+    } catch (error) {
+      return unanswered(request, error);
+    }
+  }
+
+  async write(request: AttemptRequest): Promise<Answered> {
+    try {
+      return (await this.regular('write', request, writeOptions(request))).entries[0];
+    } catch (error) {
+      const answered = unanswered(request, error);
+      this.record(answered);
+      return answered;
+    }
+  }
+
+  async think(request: ThinkRequest, interrupted: () => boolean): Promise<Thought> {
+    const scope = new CancellationScope();
+    let finished = false;
+    void this.wait(() => finished || interrupted()).then(() => finished || scope.cancel());
+    try {
+      return await this.local('think', request, localOptions(MODEL_TIMEOUT), scope);
+    } catch (error) {
+      return { failure: `The model call did not finish: ${causeOf(error)}`, retryable: true };
+    } finally {
+      finished = true;
+    }
+  }
+
+  verify(request: VerifyRequest) {
+    return this.local('verify', request, localOptions(HOOK_TIMEOUT));
+  }
+
+  private header(): Envelope {
+    const { historyLength: events, historySize: bytes } = workflowInfo();
+    const large = events > UNREPORTED_USAGE.events || bytes > UNREPORTED_USAGE.bytes;
+    return { backstitch: FORMAT, task: this.ordinal, used: large ? { events, bytes } : undefined };
+  }
+
+  private regular<Name extends keyof Activities>(name: Name, request: RequestOf<Name>, options: ActivityOptions) {
+    const input = { ...this.takeEnvelope(), ...request };
+    const start = () => scheduleActivity<ResultOf<Name> & Envelope>(ACTIVITY[name], [input], options);
+    // Without `used`, whose size could differ in a replay.
+    const bytes = sizeOf({ ...input, used: undefined });
+    return this.observed(() => this.run.throttle.regular(bytes, start));
+  }
+
+  private local<Name extends keyof Activities>(
+    name: Name,
+    request: RequestOf<Name>,
+    options: LocalActivityOptions,
+    scope?: CancellationScope,
+  ) {
+    const schedule = () =>
+      scheduleLocalActivity<ResultOf<Name> & Envelope>(ACTIVITY[name], [{ ...this.header(), ...request }], options);
+    return this.observed(() => this.run.throttle.local(scope ? () => scope.run(schedule) : schedule, sizeOf));
+  }
+
+  private async observed<Result extends Envelope>(activity: () => Promise<Result>): Promise<Result> {
+    const result = await shielded(activity);
+    if (result.used) this.budget.observe(result.used);
+    return result;
+  }
+}
+
+/** The worker died, or its answer was lost on the way. */
+function unanswered({ step, timeout }: AttemptRequest, error: unknown): Answered {
+  const { cause } = error as { cause?: unknown };
+  const pastItsLimit = cause instanceof TimeoutFailure && cause.timeoutType === 'START_TO_CLOSE';
+  const problem = { kind: 'error', message: `No answer came from the worker: ${causeOf(error)}` } as const;
+  const limitAt = Date.now() + (pastItsLimit ? 0 : timeout);
+  return { type: 'answered', step, answer: { kind: 'unknown', problem, limitAt } };
+}

@@ -1,0 +1,123 @@
+import { describe, expect, test } from '@jest/globals';
+import { defineAgent } from 'backstitch';
+import { createClient } from 'backstitch/client';
+import { scriptedModel } from 'backstitch/testing';
+import { createWorker } from 'backstitch/worker';
+import getPort from 'get-port';
+import { z } from 'zod';
+import { useEngine } from '../support/harness.js';
+import { gate, tools } from '../support/target.js';
+
+const prompts = [];
+const booker = defineAgent({
+  name: 'booker',
+  input: z.object({ city: z.string() }),
+  instructions: ({ tenant }) => `Serve ${tenant.toUpperCase()}.`,
+  model: ({ tenant }) =>
+    scriptedModel(({ turn, prompt }) => {
+      prompts.push({ tenant, prompt });
+      return [{ tool: 'search', args: { name: 'x' } }, { tool: 'keyed', args: { name: 'a' } }, tenant][turn];
+    }),
+  tools,
+});
+const engine = useEngine({ agents: [booker], context: z.object({ tenant: z.string().default('none'), user: z.string().optional() }) });
+
+describe('one id, one task', () => {
+  test('an id that is submitted many times at once is one task, and later gives its outcome', async () => {
+    const { run, target } = engine.newTask();
+    const outcomes = await Promise.all(Array.from({ length: 5 }, () => run('script', ['keyed a'])));
+    outcomes.push(await run('script', ['keyed a']));
+    expect(new Set(outcomes.map(({ output }) => output[0].id))).toEqual(new Set(['a-1']));
+    expect(target.requests).toHaveLength(1);
+  });
+
+  test('a task that rolled back is not run again', async () => {
+    const { run, target } = engine.newTask();
+    expect(await run('script', ['keyed a', 'throw'])).toEqual(await run('script', ['keyed a', 'throw']));
+    expect(target.effects).toEqual(['+a', '-a']);
+  });
+
+  test('other input, another context or another name under it is refused, and field order is not a difference', async () => {
+    const { run, start, target } = engine.newTask();
+    const context = { tenant: 'acme' };
+    await run('validated', { name: 'a', cents: 1 }, { context });
+    await run('validated', { cents: 1, name: 'a' }, { context });
+    const conflict = (text) => ({ name: 'TaskConflict', message: expect.stringContaining(text) });
+    await expect(start('validated', { name: 'a', cents: 2 }, { context })).rejects.toMatchObject(conflict('other input'));
+    await expect(start('validated', { name: 'a', cents: 1 })).rejects.toMatchObject(conflict('another context'));
+    await expect(start('script', [], { context })).rejects.toMatchObject(conflict('as validated'));
+    expect(target.requests).toHaveLength(1);
+  });
+});
+
+describe('a start that cannot work is refused before anything is written', () => {
+  test.each([
+    ['an unknown agent', 'boker', 'Lisbon', {}, /no agent, and no exported saga, named "boker". Its agents: booker/],
+    ["an agent's invalid input", 'booker', { city: 7 }, {}, /Invalid input for booker: city: .*expected string/],
+    ["a saga's invalid input", 'validated', { name: 'a', cents: 1.5 }, {}, /Invalid input for validated: cents: /],
+    ['an invalid context', 'script', ['keyed a'], { context: { tenant: 7 } }, /Invalid context for script: tenant: /],
+    ['a deadline without a unit', 'script', ['keyed a'], { deadline: '30' }, /deadline, expected milliseconds or text/],
+    ['oversized input', 'script', ['x'.repeat(300_000)], {}, /input cannot be stored, as it takes \d+ bytes/],
+    ['an empty id', 'script', ['keyed a'], { id: '' }, /needs an id/],
+  ])('%s', async (_, name, input, rest, message) => {
+    const { run, target } = engine.newTask();
+    await expect(run(name, input, rest)).rejects.toMatchObject({ name: 'TaskRefused', message: expect.stringMatching(message) });
+    expect(target.requests).toEqual([]);
+  });
+
+  test("Temporal's own tools can start a task with plain JSON, and are told if its shape is wrong", async () => {
+    const [right, wrong] = [engine.newTask(), engine.newTask()];
+    const workflow = await right.startWorkflow('script', { input: ['keyed a'] });
+    expect(await workflow.result()).toMatchObject({ status: 'committed', output: [{ id: 'a-1' }] });
+    await wrong.startWorkflow('script', ['keyed a']);
+    await expect(wrong.handle.result()).rejects.toThrow('takes one object, with "input"');
+    expect((await wrong.handle.status()).state).toBe('refused');
+  });
+});
+
+describe('the client', () => {
+  test('names a task that does not exist', async () => {
+    const { id, handle } = engine.newTask();
+    const calls = [handle.status(), handle.result(), handle.wait(), handle.cancel(), handle.approve('x', { by: 'me' })];
+    for (const { reason } of await Promise.allSettled(calls)) {
+      expect(reason).toMatchObject({ name: 'TaskNotFound', message: expect.stringContaining(id) });
+    }
+  });
+
+  test('watch yields the present status, then each change, and ends with the outcome', async () => {
+    const { start, handle, target } = engine.newTask();
+    const slow = gate();
+    target.on('+b', slow);
+    await start('script', ['keyed a', 'keyed b']);
+    await slow.reached;
+    const seen = [];
+    for await (const { state, steps } of handle.watch()) {
+      seen.push(`${state}: ${steps.map((step) => step.state)}`);
+      slow.open();
+    }
+    expect([seen[0], seen.at(-1)]).toEqual(['running: applied,sending', 'committed: applied,applied']);
+  });
+
+  test('an unreachable address is an error that names it, for the worker too', async () => {
+    const address = `127.0.0.1:${await getPort()}`;
+    const failure = { name: 'ConnectionFailed', message: expect.stringContaining(`Cannot reach Temporal at ${address}`) };
+    await Promise.all([
+      expect(createClient({ address })).rejects.toMatchObject(failure),
+      expect(createWorker({ agents: [booker], address })).rejects.toMatchObject(failure),
+    ]);
+  });
+});
+
+test('with 200 tasks of two tenants at once, no context crosses over, and the model is never shown it', async () => {
+  const tasks = Array.from({ length: 200 }, (_, n) => ({ ...engine.newTask(), context: { tenant: n % 2 ? 'red' : 'blue', user: `user-${n}` } }));
+  await Promise.all(
+    tasks.map(async ({ start, target, context }) => {
+      const handle = await start('booker', { city: 'Lisbon' }, { context });
+      expect((await handle.result()).output).toBe(context.tenant);
+      expect(target.requests.map((request) => request.context)).toEqual([context, context]);
+      expect(target.effects).toEqual(['+a']);
+    }),
+  );
+  expect(prompts.every(({ tenant, prompt }) => prompt[0].content === `Serve ${tenant.toUpperCase()}.`)).toBe(true);
+  expect(JSON.stringify(prompts)).not.toContain('user-');
+});

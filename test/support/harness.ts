@@ -1,0 +1,121 @@
+import { randomUUID } from 'node:crypto';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { afterAll, beforeAll, expect } from '@jest/globals';
+import { Client, Connection } from '@temporalio/client';
+import { DefaultLogger, Worker } from '@temporalio/worker';
+import { createClient } from 'backstitch/client';
+import { createWorker } from 'backstitch/worker';
+import { pino } from 'pino';
+import { connect } from '../../dist/protocol/connection.js';
+import { bundleWorkflows } from '../../dist/worker/bundle.js';
+import { targetOf, tools } from './target.js';
+
+export const workflowsPath = new URL('./workflows.ts', import.meta.url);
+export const operator = { by: 'on-call', reason: 'checked the target' };
+
+/**
+ * A worker and clients on the real server, with a task queue of their own. At the end, every history that the tests
+ * made is replayed.
+ */
+export function useEngine(options = {}, { worker: withWorker = true } = {}) {
+  const taskQueue = `test-${randomUUID()}`;
+  const ids = [];
+  const workers = [];
+  const engine = {
+    taskQueue,
+    logs: [],
+
+    async startWorker(overrides = {}) {
+      const logger = pino({}, { write: (line) => engine.logs.push(JSON.parse(line)) });
+      const worker = await createWorker({ tools, workflowsPath, taskQueue, logger, ...options, ...overrides });
+      workers.push(worker);
+      void worker.run();
+      return worker;
+    },
+
+    /** A new id, and the target that its tools will act on. */
+    newTask() {
+      const id = `task-${randomUUID()}`;
+      ids.push(id);
+      const start = (name, input, rest) => engine.tasks.start(name, { id, input, ...rest });
+      return {
+        id,
+        target: targetOf(id),
+        handle: engine.tasks.get(id),
+        workflow: engine.temporal.workflow.getHandle(id),
+        start,
+        startWorkflow: (type, ...args) => engine.temporal.workflow.start(type, { workflowId: id, taskQueue, args }),
+        async run(name, input, rest) {
+          const handle = await start(name, input, rest);
+          const outcome = await handle.result();
+          // The workflow and a reader of its history must have come to the same ledger.
+          expect((await handle.status()).outcome).toEqual(outcome);
+          return outcome;
+        },
+      };
+    },
+  };
+
+  beforeAll(async () => {
+    const { connection, namespace } = await connect({}, (settings) => Connection.connect(settings));
+    engine.temporal = new Client({ connection, namespace });
+    engine.tasks = await createClient({ taskQueue });
+    if (withWorker) await engine.startWorker();
+  });
+
+  afterAll(async () => {
+    try {
+      await Promise.all(workers.map((worker) => worker.shutdown()));
+      expect(await replayFailures(engine.temporal, ids)).toEqual([]);
+    } finally {
+      await engine.tasks.close();
+      await engine.temporal.connection.close();
+    }
+  });
+
+  return engine;
+}
+
+async function replayFailures(temporal, ids) {
+  const histories = [];
+  for (const workflowId of ids) {
+    const handle = temporal.workflow.getHandle(workflowId);
+    const history = await handle.fetchHistory().catch(() => undefined);
+    if (history?.events.some((event) => event.workflowTaskCompletedEventAttributes)) histories.push({ workflowId, history });
+    await handle.terminate().catch(() => undefined);
+  }
+  const workflowBundle = await bundleWorkflows(workflowsPath, new DefaultLogger('ERROR'));
+  const failures = [];
+  for await (const { workflowId, error } of Worker.runReplayHistories({ workflowBundle }, histories)) {
+    if (error) failures.push(`${workflowId}: ${error.message}`);
+  }
+  return failures;
+}
+
+/** The one question that the task comes to wait on. */
+export async function questionOf(handle) {
+  const { questions, state } = await handle.wait();
+  expect({ state, questions: questions.length }).toEqual({ state: expect.any(String), questions: 1 });
+  return questions[0];
+}
+
+export async function eventually(check) {
+  for (const giveUpAt = Date.now() + 30_000; ; await sleep(25)) {
+    const value = await check();
+    if (value) return value;
+    if (Date.now() > giveUpAt) throw new Error(`It never came true: ${check}`);
+  }
+}
+
+/** All payloads and messages of a history, as text. */
+export async function historyText(workflow) {
+  const asText = (value) =>
+    ArrayBuffer.isView(value)
+      ? Buffer.from(value).toString()
+      : typeof value === 'object' && value
+        ? Object.values(value).map(asText).join(' ')
+        : String(value);
+  return asText(await workflow.fetchHistory());
+}
+
+export const statesOf = async (handle) => (await handle.status()).steps.map(({ state }) => state);
