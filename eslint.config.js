@@ -26,7 +26,10 @@ const layerRules = Object.entries(LAYERS).map(([layer, allowed]) =>
   restrictImports(
     [`src/${layer}/**`],
     [
-      { regex: `^\\.\\./(?!(${allowed.join('|')})/)`, message: `${layer}/ may import: ${allowed.join(', ') || 'itself'}.` },
+      {
+        regex: `^\\.\\./(?!(${allowed.join('|')})/)`,
+        message: `${layer}/ may import: ${allowed.join(', ') || 'itself'}.`,
+      },
       ...(layer in PACKAGES
         ? [{ regex: `^(?!\\.|(${PACKAGES[layer].join('|')})$)`, message: `${layer}/ runs in the sandbox.` }]
         : []),

@@ -36,8 +36,10 @@ export interface AgentDefinition<Name extends string, Input extends z.ZodType, O
   settings?: { maxOutputTokens?: number; temperature?: number; providerOptions?: SharedV4ProviderOptions };
 }
 
-export interface Agent<Name extends string = string, Input = unknown, Output = unknown>
-  extends TaskTypes<Input, Output> {
+export interface Agent<Name extends string = string, Input = unknown, Output = unknown> extends TaskTypes<
+  Input,
+  Output
+> {
   readonly name: Name;
   readonly tools: Record<string, Tool>;
 }

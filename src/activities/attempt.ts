@@ -72,12 +72,16 @@ async function send(
     throw new Unavailable("Not sent: its time limit had passed. If this goes on, check the worker's clock.");
   }
   const returned = await withTimeLimit(Math.min(limitAt - now, request.timeout), outer, (signal) =>
-    run(subject, undo ? ({ ...call, signal, forwardKey: request.key } satisfies CompensationCall as Call) : { ...call, signal }),
+    run(
+      subject,
+      undo ? ({ ...call, signal, forwardKey: request.key } satisfies CompensationCall as Call) : { ...call, signal },
+    ),
   );
 
   if (!lookUp) return { kind: 'returned', output: encodeResult(returned, request.maxResultBytes) };
   const finding = returned as Finding<unknown> | undefined;
-  if (finding?.status === 'found') return { kind: 'returned', output: encodeResult(finding.output, request.maxResultBytes) };
+  if (finding?.status === 'found')
+    return { kind: 'returned', output: encodeResult(finding.output, request.maxResultBytes) };
   if (finding?.status === 'not_found') return { kind: 'absent' };
   if (finding?.status === 'pending') throw new Unavailable('The target cannot tell yet.');
   throw new Error("`reconcile` must return an object whose status is 'found', 'not_found' or 'pending'.");

@@ -12,7 +12,9 @@ export async function begin(registry: Registry, request: BeginRequest, origin: O
   const agent = request.agent ? registry.agents.get(name) : undefined;
   if (request.agent && !agent) {
     const agents = [...registry.agents.keys()].join(', ') || 'none';
-    return { refusal: `The worker has no agent, and no exported saga, named "${clip(name, 100)}". Its agents: ${agents}.` };
+    return {
+      refusal: `The worker has no agent, and no exported saga, named "${clip(name, 100)}". Its agents: ${agents}.`,
+    };
   }
 
   const context = await validate(registry.context, () => decode(request.context) ?? {}, LIMITS.contextBytes);

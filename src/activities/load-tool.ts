@@ -41,7 +41,10 @@ const definitionSchema = operation(5).extend({
   description: z.string().optional(),
   input: is.zodSchema,
   effect: z.enum(['read', 'write', 'irreversible', 'keep']).default('write'),
-  compensate: z.preprocess((value) => (typeof value === 'function' ? { execute: value } : value), operation(8).optional()),
+  compensate: z.preprocess(
+    (value) => (typeof value === 'function' ? { execute: value } : value),
+    operation(8).optional(),
+  ),
   hold: z.boolean().optional(),
   approval: z.boolean().optional(),
   approvalExpiry: is.positiveDuration.optional(),
@@ -97,7 +100,10 @@ function loadTool(name: string, tool: unknown, agent?: string): LoadedTool {
     effect,
     forward: settlingOf(definition),
     compensation: compensate && settlingOf(compensate),
-    ...(effect === 'irreversible' && { hold: hold || undefined, approvalExpiry: approval ? approvalExpiry : undefined }),
+    ...(effect === 'irreversible' && {
+      hold: hold || undefined,
+      approvalExpiry: approval ? approvalExpiry : undefined,
+    }),
   };
   return { name, description, input, redact, policy, forward: definition, compensation: compensate };
 }

@@ -57,11 +57,14 @@ export class Redactor {
     if (Array.isArray(value)) return value.map((item) => this.hideFields(item, secret));
     if (isRecord(value)) {
       const fields = Object.entries(value);
-      return Object.fromEntries(fields.map(([name, field]) => [name, this.hideFields(field, secret || this.isSecret(name))]));
+      return Object.fromEntries(
+        fields.map(([name, field]) => [name, this.hideFields(field, secret || this.isSecret(name))]),
+      );
     }
     if (!secret) return value;
     const text = String(value);
-    if (value && value !== true && text.length >= SHORTEST_SECRET && this.secrets.size < MAX_SECRETS) this.secrets.add(text);
+    if (value && value !== true && text.length >= SHORTEST_SECRET && this.secrets.size < MAX_SECRETS)
+      this.secrets.add(text);
     return HIDDEN;
   }
 

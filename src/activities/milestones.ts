@@ -12,6 +12,7 @@ export function logMilestones(log: Log, task: string, entries: Entry[]): void {
     } else if (entry.type === 'decided') {
       const { id, action, by, reason } = entry.decision;
       log.info({ task, question: id, action, by, reason }, 'decided');
-    } else if (entry.type === 'stopped') log.warn({ task, reason: entry.reason.kind, step: entry.reason.step }, 'stopped');
+    } else if (entry.type === 'stopped')
+      log.warn({ task, reason: entry.reason.kind, step: entry.reason.step }, 'stopped');
   }
 }

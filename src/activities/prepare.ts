@@ -26,7 +26,8 @@ export async function prepare(host: Host, position: Position, toolName: string, 
     return { type: 'called', step, tool: name, key: stepKey(began.origin, step, name, input), input, policy, problem };
   };
 
-  if (!tool) return called(undefined, `There is no such tool. The tools are: ${[...tools.keys()].join(', ') || 'none'}.`);
+  if (!tool)
+    return called(undefined, `There is no such tool. The tools are: ${[...tools.keys()].join(', ') || 'none'}.`);
   const input = await validate(tool.input, args);
   return input.error === undefined ? called(input.value) : called(undefined, `Invalid arguments: ${input.error}.`);
 }

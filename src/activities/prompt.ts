@@ -26,7 +26,8 @@ function toPromptMessages(message: Message): LanguageModelV4Message[] {
       return [{ role: 'assistant', content: message.content as unknown as AssistantContent }];
     case 'tool': {
       const content = message.results.map(
-        ({ id, name, result }) => ({ type: 'tool-result', toolCallId: id, toolName: name, output: outputOf(result) }) as const,
+        ({ id, name, result }) =>
+          ({ type: 'tool-result', toolCallId: id, toolName: name, output: outputOf(result) }) as const,
       );
       return [{ role: 'tool', content }];
     }

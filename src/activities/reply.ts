@@ -24,7 +24,8 @@ export async function readReply(
     if (name === 'abort') return { abort: reasonIn(args) };
     if (name === 'finish') {
       const input = await validate(agent.finishInput, args);
-      if (input.error === undefined) return { finish: { output: encode((decode(input.value) as { output: unknown }).output) } };
+      if (input.error === undefined)
+        return { finish: { output: encode((decode(input.value) as { output: unknown }).output) } };
       return { problem: { kind: 'invalid', message: `Invalid arguments: ${input.error}.` } as const };
     }
     const known = [...request.known, ...new Set(entries.map(({ tool }) => tool))];

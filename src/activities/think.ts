@@ -25,7 +25,10 @@ export async function think(host: Host, request: ThinkRequest, outer?: AbortSign
     const generated = await withTimeLimit(MODEL_TIMEOUT, outer, (signal) => generate(agent, request, signal));
     const thought = await readReply(host, agent, request, generated);
     if (sizeOf(thought) > LIMITS.valueBytes) {
-      return { failure: `The model's reply, with its arguments, is over ${LIMITS.valueBytes} bytes.`, retryable: false };
+      return {
+        failure: `The model's reply, with its arguments, is over ${LIMITS.valueBytes} bytes.`,
+        retryable: false,
+      };
     }
     host.log.info({ ...line(), calls: thought.reply.calls.length }, 'model replied');
     return thought;
@@ -42,8 +45,8 @@ async function generate(
   abortSignal: AbortSignal,
 ): Promise<LanguageModelV4GenerateResult> {
   const context = decode(began.context) as Context;
-  const resolve = async <Value>(value: FromContext<Value>) =>
-    typeof value === 'function' ? (value as (context: Context) => Value)(context) : value;
+  const resolve = <Value>(value: FromContext<Value>) =>
+    typeof value === 'function' ? (value as (context: Context) => Value | PromiseLike<Value>)(context) : value;
 
   const chosen = await resolve(agent.model);
   const provider = globalThis.AI_SDK_DEFAULT_PROVIDER ?? gateway;
@@ -65,7 +68,10 @@ function failureOf(error: unknown): Exclude<Thought, { reply: unknown }> {
     return { failure: `The model's provider refused the credentials (HTTP ${statusCode}).`, retryable: false };
   }
   // So does the error for a key that cannot be sent as a header.
-  const message = messageOf(error).replace(/"[^]*" is an invalid header value/, 'the key or another header is not valid');
+  const message = messageOf(error).replace(
+    /"[^]*" is an invalid header value/,
+    'the key or another header is not valid',
+  );
   const failure = `The model call failed: ${message}`;
   if (!APICallError.isInstance(error)) return { failure, retryable: name !== 'AI_LoadAPIKeyError' };
   return { failure, retryable: error.isRetryable, retryAfter: retryAfterOf(error.responseHeaders?.['retry-after']) };

@@ -9,7 +9,11 @@ export type Validated = { value: Encoded; error?: undefined } | { error: string 
  * Parses a value once, and encodes the result for history. Defaults and transforms never run again, so every attempt
  * and the compensation see the same thing.
  */
-export async function validate(schema: z.ZodType | undefined, value: () => unknown, maxBytes?: number): Promise<Validated> {
+export async function validate(
+  schema: z.ZodType | undefined,
+  value: () => unknown,
+  maxBytes?: number,
+): Promise<Validated> {
   let data;
   try {
     const parsed = schema ? await schema.safeParseAsync(value()) : { data: value() };

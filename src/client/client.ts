@@ -38,6 +38,9 @@ export type StartOptions<Input = unknown> = WithContext &
 
 const MAX_ID_BYTES = 255;
 
+/** The server pages history by count, so one page can be a whole history. gRPC's own limit is 4 MB. */
+const MAX_PAGE_BYTES = 128 * 1024 * 1024;
+
 export class TaskClient<Tasks extends Catalogue = Catalogue> {
   constructor(
     private readonly client: Client,
@@ -95,12 +98,23 @@ export class TaskClient<Tasks extends Catalogue = Catalogue> {
   }
 }
 
-function startOf({ id, input, context, deadline }: { id: unknown; input?: unknown; context?: unknown; deadline?: Duration }): Start {
+function startOf({
+  id,
+  input,
+  context,
+  deadline,
+}: {
+  id: unknown;
+  input?: unknown;
+  context?: unknown;
+  deadline?: Duration;
+}): Start {
   if (typeof id !== 'string' || !id.trim() || Buffer.byteLength(id) > MAX_ID_BYTES) {
     throw new TaskRefused(`A task needs an id: a string of 1 to ${MAX_ID_BYTES} bytes.`);
   }
   const refuse = (why: string) => new TaskRefused(`Task "${id}" was not started: ${why}.`);
-  if (deadline !== undefined && millisecondsOf(deadline) === undefined) throw refuse(`for its deadline, ${NOT_A_DURATION}`);
+  if (deadline !== undefined && millisecondsOf(deadline) === undefined)
+    throw refuse(`for its deadline, ${NOT_A_DURATION}`);
   const stored = (what: string, value: unknown, maxBytes: number): Encoded => {
     try {
       return encode(value, { maxBytes });
@@ -121,7 +135,13 @@ function startOf({ id, input, context, deadline }: { id: unknown; input?: unknow
  */
 export async function createClient<Module = never>(
   options: ConnectionOptions = {},
-): Promise<TaskClient<[Module] extends [never] ? Catalogue : TasksOf<Module> extends infer Tasks extends Catalogue ? Tasks : never>> {
-  const { connection, namespace, taskQueue } = await connect(options, (settings) => Connection.connect(settings));
+): Promise<
+  TaskClient<
+    [Module] extends [never] ? Catalogue : TasksOf<Module> extends infer Tasks extends Catalogue ? Tasks : never
+  >
+> {
+  const { connection, namespace, taskQueue } = await connect(options, (settings) =>
+    Connection.connect({ ...settings, channelArgs: { 'grpc.max_receive_message_length': MAX_PAGE_BYTES } }),
+  );
   return new TaskClient(new Client({ connection, namespace }), taskQueue);
 }

@@ -75,7 +75,7 @@ export class TaskHandle<Output = unknown> {
       const history = new RunHistory(this.client, this.id);
       const pages = pagesOf(this.client, this.id, { runId: present.runId, follow: true });
       let shown: string | undefined;
-      for (let page; !(page = await cancellable(() => pages.next())).done; ) {
+      for (let page; !(page = await cancellable(() => pages.next())).done;) {
         await history.read(page.value);
         if (history.lastEventId < present.historyLength || history.version === shown) continue;
         shown = history.version;
@@ -88,7 +88,8 @@ export class TaskHandle<Output = unknown> {
   /** Waits until the workflow has ended or a person is needed, or until `timeout`, and returns the status then. */
   async wait({ timeout }: { timeout?: Duration } = {}): Promise<TaskStatus<Output>> {
     const milliseconds = millisecondsOf(timeout);
-    if (timeout !== undefined && milliseconds === undefined) throw new RangeError(`Invalid timeout: ${NOT_A_DURATION}.`);
+    if (timeout !== undefined && milliseconds === undefined)
+      throw new RangeError(`Invalid timeout: ${NOT_A_DURATION}.`);
     const signal = milliseconds === undefined ? undefined : AbortSignal.timeout(Math.min(milliseconds, 2 ** 31 - 1));
     let latest: TaskStatus<Output> | undefined;
     try {
@@ -152,5 +153,8 @@ function outcomeOrThrow<Output>(status: TaskStatus<Output>): Outcome<Output> {
   if (state === 'refused') throw new TaskRefused(`Task "${id}" was refused. ${error} Start it again under a new id.`);
   const standing = steps.filter((step) => ['applied', 'unknown', 'undoing', 'left'].includes(step.state));
   const list = standing.slice(0, 10).map(stepLabel).join('; ') + (standing.length > 10 ? '; and more' : '');
-  throw new TaskInterrupted(`Task "${id}" was interrupted. ${error} In place, or maybe so: ${list || 'nothing'}.`, status);
+  throw new TaskInterrupted(
+    `Task "${id}" was interrupted. ${error} In place, or maybe so: ${list || 'nothing'}.`,
+    status,
+  );
 }

@@ -27,9 +27,15 @@ export async function* pagesOf(
   do {
     let page: Page;
     try {
-      page = await client.workflowService.getWorkflowExecutionHistory({ ...request, nextPageToken, waitNewEvent: follow });
+      page = await client.workflowService.getWorkflowExecutionHistory({
+        ...request,
+        nextPageToken,
+        waitNewEvent: follow,
+      });
     } catch (error) {
-      throw isGrpcServiceError(error) && Number(error.code) === GRPC_NOT_FOUND ? notFound(client, workflowId, error) : error;
+      throw isGrpcServiceError(error) && Number(error.code) === GRPC_NOT_FOUND
+        ? notFound(client, workflowId, error)
+        : error;
     }
     yield page.history?.events ?? [];
     nextPageToken = page.nextPageToken;

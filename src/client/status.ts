@@ -50,7 +50,8 @@ export const decodeOutcome = <Output>(outcome: Outcome<Encoded>): Outcome<Output
 function stateOf({ outcome, open, phase }: Ledger, closed: boolean): TaskState {
   if (outcome) return outcome.status;
   if (closed) return 'interrupted';
-  if (open.size > 0) return [...open.values()].every(({ kind }) => kind === 'approval') ? 'awaiting_approval' : 'escalated';
+  if (open.size > 0)
+    return [...open.values()].every(({ kind }) => kind === 'approval') ? 'awaiting_approval' : 'escalated';
   return phase === 'stopped' ? 'rolling_back' : phase === 'committing' ? 'committing' : 'running';
 }
 

@@ -42,7 +42,9 @@ async function read(task: Task, step: Step): Promise<Encoded> {
 
     const { problem } = answer;
     const mayRetry = problem.kind !== 'rejected' && ports.budget.hasRoomForRetries;
-    const delay = mayRetry ? retryDelay(settlingOf(step), attempt, ports.random(), step.delivery.retryAfter) : undefined;
+    const delay = mayRetry
+      ? retryDelay(settlingOf(step), attempt, ports.random(), step.delivery.retryAfter)
+      : undefined;
     if (delay === undefined || (await ports.wait(() => task.stopped, delay))) {
       task.record({ type: 'failed', step: step.step, problem });
       return undefined;

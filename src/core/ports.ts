@@ -76,8 +76,7 @@ export interface Reply {
 }
 
 export type Thought =
-  | { reply: Reply; entries: Called[] }
-  | { failure: string; retryable: boolean; retryAfter?: number };
+  { reply: Reply; entries: Called[] } | { failure: string; retryable: boolean; retryAfter?: number };
 
 export interface VerifyRequest {
   began: Began;

@@ -38,7 +38,7 @@ async function keepDeadline(task: Task, deadline: number): Promise<void> {
   const over = () => ledger.phase === 'stopped' || ledger.phase === 'ended';
   const waiting = () => ledger.open.size > 0;
 
-  for (let remaining = deadline; !over(); ) {
+  for (let remaining = deadline; !over();) {
     const from = ports.now();
     if (remaining <= 0 || !(await ports.wait(() => over() || waiting(), remaining))) {
       task.stop({ kind: 'deadline', message: `The task ran past its deadline of ${deadline} ms.` });

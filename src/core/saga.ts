@@ -118,7 +118,8 @@ class SagaCalls {
     let failure: Error | undefined;
     const promise = call.catch((error: Error) => {
       const { phase } = this.task.ledger;
-      const nobodyListens = (this.codeFinished && phase !== 'ended') || (phase !== 'open' && ++this.refusals > MAX_REFUSALS);
+      const nobodyListens =
+        (this.codeFinished && phase !== 'ended') || (phase !== 'open' && ++this.refusals > MAX_REFUSALS);
       if (!harmless() && (nobodyListens || !awaited)) this.unseen.add((failure = error));
       return nobodyListens ? new Promise(() => undefined) : Promise.reject(error);
     });

@@ -8,8 +8,11 @@ export interface Issue {
 type Checked<Output> = { readonly value: Output; readonly issues?: undefined } | { readonly issues: readonly Issue[] };
 
 /** The part of Standard Schema that the engine uses. It keeps zod out of the sandbox unless the user brings it. */
-export interface Schema<Output> {
-  readonly '~standard': { readonly validate: (value: unknown) => Checked<Output> | Promise<Checked<Output>> };
+export interface Schema<Output, Input = unknown> {
+  readonly '~standard': {
+    readonly types?: { readonly input: Input };
+    readonly validate: (value: unknown) => Checked<Output> | Promise<Checked<Output>>;
+  };
 }
 
 const MAX_ISSUES = 10;

@@ -128,7 +128,12 @@ function noteAnswer(step: Step, answer: Answer): void {
   delivery.retryAfter = answer.kind === 'refused' ? answer.retryAfter : undefined;
   if (answer.kind === 'unknown' && awaiting) {
     const settlesAt = Math.max(answer.limitAt + settlingOf(step).settlingTime, delivery.doubt?.settlesAt ?? 0);
-    delivery.doubt = { since: delivery.doubt?.since ?? delivery.lastSentAt, settlesAt, earlyLookUps: 0, lateLookUps: 0 };
+    delivery.doubt = {
+      since: delivery.doubt?.since ?? delivery.lastSentAt,
+      settlesAt,
+      earlyLookUps: 0,
+      lateLookUps: 0,
+    };
   }
 }
 

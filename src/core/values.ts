@@ -28,15 +28,19 @@ function isPlainObject(value: object): boolean {
 
 function isPlainJson(value: unknown, seen: Set<object>, depth: number): boolean {
   if (typeof value === 'number') return Number.isFinite(value) && !Object.is(value, -0);
-  if (typeof value !== 'object' || value === null) return value === null || ['string', 'boolean'].includes(typeof value);
+  if (typeof value !== 'object' || value === null)
+    return value === null || ['string', 'boolean'].includes(typeof value);
   if (depth > LIMITS.nesting) throw new RangeError(`it is nested more than ${LIMITS.nesting} levels deep`);
   if (seen.has(value)) return false;
   seen.add(value);
-  if (!Array.isArray(value) && (!isPlainObject(value) || '$value' in value || '$lost' in value)) return false;
-  for (const child of Array.isArray(value) ? value : Object.values(value)) {
-    if (!isPlainJson(child, seen, depth + 1)) return false;
-  }
-  return true;
+  if (ArrayBuffer.isView(value)) return false;
+  const children: unknown[] = /^(Map|Set)$/.test(tagOf(value)) ? [...(value as Set<unknown>)] : Object.values(value);
+  let plain = Array.isArray(value)
+    ? children.length === value.length
+    : isPlainObject(value) && !('$value' in value) && !('$lost' in value);
+  // Every child is visited, for the limit on nesting.
+  for (const child of children) plain = isPlainJson(child, seen, depth + 1) && plain;
+  return plain;
 }
 
 const BUILT_IN = /^(Date|RegExp|Map|Set|URL|URLSearchParams|DataView|ArrayBuffer|\w*Array)$/;

@@ -19,7 +19,10 @@ export class ConnectionFailed extends Error {
 type Settings = ReturnType<typeof loadClientConnectConfig>['connectionOptions'];
 
 /** How both the client and the worker find Temporal. */
-export async function connect<Connection>(options: ConnectionOptions, open: (settings: Settings) => Promise<Connection>) {
+export async function connect<Connection>(
+  options: ConnectionOptions,
+  open: (settings: Settings) => Promise<Connection>,
+) {
   const { connectionOptions, namespace } = loadClientConnectConfig();
   const address = options.address ?? (connectionOptions.address || 'localhost:7233');
   try {

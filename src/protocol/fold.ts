@@ -6,7 +6,9 @@ import { FORMAT, isEnvelope, type Closing, type Envelope } from './envelope.js';
 
 function checkFormat({ backstitch }: Envelope): void {
   if (backstitch > FORMAT) {
-    throw new Error(`The task is stored in format ${backstitch}, and this Backstitch reads up to ${FORMAT}. Upgrade it.`);
+    throw new Error(
+      `The task is stored in format ${backstitch}, and this Backstitch reads up to ${FORMAT}. Upgrade it.`,
+    );
   }
 }
 

@@ -47,7 +47,10 @@ export function scriptedModel(script: Script): LanguageModelV4 {
     async doGenerate({ prompt, abortSignal }) {
       const scene = { ...sceneOf(prompt), signal: abortSignal };
       const reply = typeof script === 'function' ? await script(scene) : script[scene.turn];
-      const content = contentOf(reply ?? { tool: 'abort', args: { reason: 'The script has no more replies.' } }, scene.turn);
+      const content = contentOf(
+        reply ?? { tool: 'abort', args: { reason: 'The script has no more replies.' } },
+        scene.turn,
+      );
       return {
         content,
         finishReason: { unified: typeof reply === 'string' ? 'stop' : 'tool-calls', raw: undefined },
@@ -73,7 +76,9 @@ function sceneOf(prompt: LanguageModelV4Prompt): Scene {
         ? [{ tool: part.toolName, ...part.output.value } as SeenResult]
         : [],
     );
-  const notices = later.filter((text) => text.startsWith(NOTICE_PREFIX)).map((text) => text.slice(NOTICE_PREFIX.length));
+  const notices = later
+    .filter((text) => text.startsWith(NOTICE_PREFIX))
+    .map((text) => text.slice(NOTICE_PREFIX.length));
   return { turn: prompt.filter(({ role }) => role === 'assistant').length, input, results, notices, prompt };
 }
 

@@ -23,7 +23,7 @@ export interface DevServer {
   uiUrl: string;
   /** The path of the `temporal` command. */
   binary: string;
-  stop(): Promise<void>;
+  stop: () => Promise<void>;
 }
 
 const HOST = '127.0.0.1';

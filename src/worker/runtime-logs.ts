@@ -11,7 +11,8 @@ export const temporalLogger = (log: Log): Logger =>
     log[level === 'ERROR' ? 'error' : 'warn']({ ...fields, err: error as unknown }, message);
   });
 
-const isOutcome = (error: unknown) => /^The task (was rolled back|stopped)/.test((error as Error | undefined)?.message ?? '');
+const isOutcome = (error: unknown) =>
+  /^The task (was rolled back|stopped)/.test((error as Error | undefined)?.message ?? '');
 
 /** Temporal has one runtime to a process. If the application has set it up already, its choices stand. */
 export function installRuntime(logger: Logger): void {

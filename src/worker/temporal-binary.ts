@@ -57,7 +57,10 @@ export async function findTemporal(progress: (line: string) => void, sources?: S
   for (const source of sources ?? (await defaultSources())) {
     progress(`Fetching the Temporal CLI from ${source.name}. This happens once.`);
     const started = Date.now();
-    const ticker = setInterval(() => progress(`  still fetching, ${Math.round((Date.now() - started) / 1000)} s`), 5000);
+    const ticker = setInterval(
+      () => progress(`  still fetching, ${Math.round((Date.now() - started) / 1000)} s`),
+      5000,
+    );
     const folder = await mkdtemp(join(cache, 'fetch-'));
     try {
       // Renamed into place, so that no other process can see half of it.

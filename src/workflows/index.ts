@@ -5,4 +5,12 @@ export { TaskClosed } from '../core/task.js';
 export type { Queued } from '../core/transcript.js';
 export type { Stored } from '../core/types.js';
 export { ResultLost } from '../core/values.js';
-export { defineSaga, TaskFailed, type RunOptions, type Saga, type SagaCode, type SagaOptions, type Steps } from './saga.js';
+export {
+  defineSaga,
+  TaskFailed,
+  type RunOptions,
+  type Saga,
+  type SagaCode,
+  type SagaOptions,
+  type Steps,
+} from './saga.js';

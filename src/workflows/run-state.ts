@@ -1,4 +1,11 @@
-import { ApplicationFailure, defineSignal, defineUpdate, log, scheduleActivity, setHandler } from '@temporalio/workflow';
+import {
+  ApplicationFailure,
+  defineSignal,
+  defineUpdate,
+  log,
+  scheduleActivity,
+  setHandler,
+} from '@temporalio/workflow';
 import { Budget } from '../core/budget.js';
 import { objectionTo, type Decision } from '../core/questions.js';
 import type { Task } from '../core/task.js';

@@ -23,9 +23,9 @@ export type SagaCode<Tools, Input, Output> = (
   task: { id: string; context: Context },
 ) => Promise<Output>;
 
-export interface SagaOptions<Input> {
+export interface SagaOptions<Input, Given = unknown> {
   /** A zod schema, or any Standard Schema. Input that fails it is refused before anything is written. */
-  input?: Schema<Input>;
+  input?: Schema<Input, Given>;
   /** The task rolls back after this long, not counting time spent waiting for a person. By default there is none. */
   deadline?: Duration;
 }
@@ -56,13 +56,13 @@ export class TaskFailed extends ApplicationFailure {
 }
 
 export function defineSaga<Tools>() {
-  return <Input = void, Output = void>(
+  return <Input = void, Output = void, Given = Input>(
     code: SagaCode<Tools, Input, Output>,
-    options: SagaOptions<Input> = {},
-  ): Saga<Input, Output> => {
+    options: SagaOptions<Input, Given> = {},
+  ): Saga<Given, Output> => {
     const host = (start: Start, name = workflowInfo().workflowType) => hostSaga(code, options, name, start);
 
-    async function run(input: Input, { context, name, deadline }: RunOptions = {}): Promise<Stored<Output>> {
+    async function run(input: Given, { context, name, deadline }: RunOptions = {}): Promise<Stored<Output>> {
       const start = orRefuse(() => ({ input: encode(input), context: encode(context), deadline }));
       const { outcome, ports } = await host(start, name);
       await ports.flush();

@@ -78,7 +78,10 @@ describe('the loop', () => {
   test('an abort rolls back, and no queued call goes out', async () => {
     const { run, target, scenes } = scripted(call('keyed', 'a'), call('email', 'm'), call('keyed', 'b'), abort);
     target.on('+b', fault.reject);
-    expect((await run()).reason).toEqual({ kind: 'aborted', message: 'The model aborted the task: It cannot be done.' });
+    expect((await run()).reason).toEqual({
+      kind: 'aborted',
+      message: 'The model aborted the task: It cannot be done.',
+    });
     expect(scenes[3].results.slice(1)).toMatchObject([{ status: 'queued' }, { status: 'failed', code: 'declined' }]);
     expect(target.effects).toEqual(['+a', '-a']);
   });
@@ -144,7 +147,11 @@ describe('the loop', () => {
 
 describe('calls', () => {
   test.each(['same', ''])('calls that all have the id "%s" are distinct steps with distinct results', async (id) => {
-    const { run, target, scenes } = scripted([call('keyed', 'a', id), call('keyed', 'b', id)], call('keyed', 'c', id), 'Done.');
+    const { run, target, scenes } = scripted(
+      [call('keyed', 'a', id), call('keyed', 'b', id)],
+      call('keyed', 'c', id),
+      'Done.',
+    );
     await run();
     expect(target.effects).toEqual(['+a', '+b', '+c']);
     const parts = scenes[2].prompt.flatMap(({ content }) => (Array.isArray(content) ? content : []));
@@ -162,7 +169,11 @@ describe('calls', () => {
   });
 
   test('empty arguments are read as {}, and broken JSON is not run', async () => {
-    const { run, target, scenes } = scripted({ tool: 'allOptional', args: '{"name": "a' }, { tool: 'allOptional', args: '' }, 'Done.');
+    const { run, target, scenes } = scripted(
+      { tool: 'allOptional', args: '{"name": "a' },
+      { tool: 'allOptional', args: '' },
+      'Done.',
+    );
     await run();
     expect(scenes[1].results[0]).toMatchObject({ status: 'failed', message: expect.stringContaining('JSON') });
     expect(target.effects).toEqual(['+any']);
@@ -175,12 +186,15 @@ describe('calls', () => {
     expect(target.requests).toEqual([]);
   });
 
-  test.each(['Email', 'constructor', '__proto__'])('a tool named "%s" is unknown, and the model is told which there are', async (name) => {
-    const { run, target, scenes } = scripted(call(name, 'm'), abort);
-    await run();
-    expect(scenes[1].results[0].message).toMatch(/no such tool.*keyed/);
-    expect(target.requests).toEqual([]);
-  });
+  test.each(['Email', 'constructor', '__proto__'])(
+    'a tool named "%s" is unknown, and the model is told which there are',
+    async (name) => {
+      const { run, target, scenes } = scripted(call(name, 'm'), abort);
+      await run();
+      expect(scenes[1].results[0].message).toMatch(/no such tool.*keyed/);
+      expect(target.requests).toEqual([]);
+    },
+  );
 });
 
 describe('the commit', () => {
@@ -190,12 +204,20 @@ describe('the commit', () => {
     expect((await scripted(call('keyed', 'a'), 'false').run('checked', { context })).reason.kind).toBe('verify');
 
     const { run, target } = scripted(call('keyed', 'b'), call('email', 'm'), 'Done.');
-    expect((await run('checked', { context })).reason).toEqual({ kind: 'verify', message: 'verify failed: Nothing was charged.' });
+    expect((await run('checked', { context })).reason).toEqual({
+      kind: 'verify',
+      message: 'verify failed: Nothing was charged.',
+    });
     expect(target.effects).toEqual(['+b', '-b']);
   });
 
   test('each decision reaches its own call, a denial goes back to the model, and an approved call fires once', async () => {
-    const { start, target, handle, scenes } = scripted([call('email', 'm'), call('email', 'n')], 'Done.', call('email', 'o'), 'Done now.');
+    const { start, target, handle, scenes } = scripted(
+      [call('email', 'm'), call('email', 'n')],
+      'Done.',
+      call('email', 'o'),
+      'Done now.',
+    );
     await start();
     const [first, second] = (await handle.wait()).questions;
     await handle.approve(second.id, operator);

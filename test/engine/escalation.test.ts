@@ -23,7 +23,9 @@ test('a compensation that keeps failing escalates, and holds the rest of the rol
   expect(target.effects).toEqual(['+a', '+b', '+c', '-c']);
   expect(await handle.status()).toMatchObject({ state: 'escalated', outcome: undefined });
   expect((await workflow.describe()).status.name).toBe('RUNNING');
-  await eventually(() => engine.logs.find((line) => line.task === id && line.level === 50 && line.question === question.id));
+  await eventually(() =>
+    engine.logs.find((line) => line.task === id && line.level === 50 && line.question === question.id),
+  );
 });
 
 test("the target's code reaches the operator, and a rejection is not retried", async () => {
@@ -113,25 +115,35 @@ test('malformed decisions change nothing, and the task can still be resolved', a
   for (const decision of malformed) await workflow.signal('manualIntervention', decision);
   await eventually(() => ignored(id).length === malformed.length);
   expect(await handle.status()).toMatchObject({ state: 'escalated', decisions: [], error: undefined });
-  await expect(handle.resolve(question.id, { ...operator, action: 'applied' })).rejects.toThrow('one of: retry, done, leave');
+  await expect(handle.resolve(question.id, { ...operator, action: 'applied' })).rejects.toThrow(
+    'one of: retry, done, leave',
+  );
   await handle.resolve(question.id, { action: 'done', ...operator });
   await handle.result();
   expect(target.effects).toEqual(['+a', '+b', '+c', '-c', '-a']);
-  await expect(handle.resolve(question.id, { action: 'done', ...operator })).rejects.toThrow('It has ended: rolled_back');
+  await expect(handle.resolve(question.id, { action: 'done', ...operator })).rejects.toThrow(
+    'It has ended: rolled_back',
+  );
 });
 
 test('a cancellation that times out is not counted as undone because the booking can be looked up', async () => {
   const { start, target, handle } = engine.newTask();
   target.on('-a', () => new Promise(() => {}));
   await start('script', ['lookedUp a', 'throw']);
-  expect(await questionOf(handle)).toMatchObject({ kind: 'compensation_failed', message: expect.stringContaining('may or may not') });
+  expect(await questionOf(handle)).toMatchObject({
+    kind: 'compensation_failed',
+    message: expect.stringContaining('may or may not'),
+  });
   expect(target.requests.map(({ operation }) => operation)).toEqual(['+a', '-a']);
   expect(target.effects).toEqual(['+a']);
 });
 
-test.each(['keyed', 'lookedUpBothWays'])('a compensation of %s whose reply is lost is settled like a write', async (tool) => {
-  const { run, target } = engine.newTask();
-  target.on('-a', fault.loseReply);
-  expect((await run('script', [`${tool} a`, 'throw'])).status).toBe('rolled_back');
-  expect(target.effects).toEqual(['+a', '-a']);
-});
+test.each(['keyed', 'lookedUpBothWays'])(
+  'a compensation of %s whose reply is lost is settled like a write',
+  async (tool) => {
+    const { run, target } = engine.newTask();
+    target.on('-a', fault.loseReply);
+    expect((await run('script', [`${tool} a`, 'throw'])).status).toBe('rolled_back');
+    expect(target.effects).toEqual(['+a', '-a']);
+  },
+);

@@ -14,7 +14,9 @@ describe('held calls', () => {
 
   test('are never sent by a task that rolls back', async () => {
     const { run, target } = engine.newTask();
-    expect(await run('script', ['keyed a', 'email m', 'throw'])).toMatchObject({ unsent: [{ step: 2, tool: 'email' }] });
+    expect(await run('script', ['keyed a', 'email m', 'throw'])).toMatchObject({
+      unsent: [{ step: 2, tool: 'email' }],
+    });
     expect(target.requests.map(({ operation }) => operation)).toEqual(['+a', '-a']);
   });
 
@@ -79,7 +81,11 @@ describe('approvals', () => {
     await handle.approve(status.questions[0].id, operator);
     await handle.deny(status.questions[1].id, { by: 'manager', reason: 'wrong address' });
     const { reason } = await handle.result();
-    expect(reason).toMatchObject({ kind: 'denied', step: 3, message: expect.stringContaining('manager: wrong address') });
+    expect(reason).toMatchObject({
+      kind: 'denied',
+      step: 3,
+      message: expect.stringContaining('manager: wrong address'),
+    });
     expect(target.effects).toEqual(['+a', '-a']);
   });
 
@@ -115,19 +121,22 @@ describe('the point of no return', () => {
     ['done', 'committed', ['+a', '+m', '+o'], [], []],
     ['leave', 'partial', ['+a', '+m'], [1, 2], [3, 4]],
     ['rollback', 'partial', ['+a', '+m', '-a'], [2], [3, 4]],
-  ])('a second release that is refused escalates, and "%s" ends as %s', async (action, status, effects, left, unsent) => {
-    const { start, target, handle } = engine.newTask();
-    target.on('+n', fault.reject);
-    await start('script', ['keyed a', 'email m', 'email n', 'email o']);
-    const question = await questionOf(handle);
-    expect(question).toMatchObject({ kind: 'past_no_return', step: 3, problem: { code: 'declined' } });
-    expect(target.effects).toEqual(['+a', '+m']);
-    await handle.resolve(question.id, { action, ...operator });
-    const outcome = await handle.result();
-    expect(outcome.status).toBe(status);
-    expect([outcome.leftovers, outcome.unsent].map((list) => list.map(({ step }) => step))).toEqual([left, unsent]);
-    expect(target.effects).toEqual(effects);
-  });
+  ])(
+    'a second release that is refused escalates, and "%s" ends as %s',
+    async (action, status, effects, left, unsent) => {
+      const { start, target, handle } = engine.newTask();
+      target.on('+n', fault.reject);
+      await start('script', ['keyed a', 'email m', 'email n', 'email o']);
+      const question = await questionOf(handle);
+      expect(question).toMatchObject({ kind: 'past_no_return', step: 3, problem: { code: 'declined' } });
+      expect(target.effects).toEqual(['+a', '+m']);
+      await handle.resolve(question.id, { action, ...operator });
+      const outcome = await handle.result();
+      expect(outcome.status).toBe(status);
+      expect([outcome.leftovers, outcome.unsent].map((list) => list.map(({ step }) => step))).toEqual([left, unsent]);
+      expect(target.effects).toEqual(effects);
+    },
+  );
 
   test('a cancel between two releases escalates', async () => {
     const { start, target, handle } = engine.newTask();

@@ -17,7 +17,8 @@ const writeReturning = (bytes) =>
     execute: async ({ name }, call) => ({ ...(await act('+', name, call)), text: 'x'.repeat(bytes) }),
     compensate: { idempotent: true, execute: ({ input }, call) => act('-', input.name, call) },
   });
-const readReturning = (bytes) => defineTool({ input, effect: 'read', execute: ({ name }) => ({ name, text: 'x'.repeat(bytes) }) });
+const readReturning = (bytes) =>
+  defineTool({ input, effect: 'read', execute: ({ name }) => ({ name, text: 'x'.repeat(bytes) }) });
 
 const engine = useEngine({
   tools: {
@@ -32,7 +33,9 @@ const engine = useEngine({
       name: 'long',
       maxTurns: 101,
       tools: { write: writeReturning(5 * KiB) },
-      model: scriptedModel(({ turn, input }) => (turn < Number(input) ? { tool: 'write', args: { name: `${turn}` } } : 'Done.')),
+      model: scriptedModel(({ turn, input }) =>
+        turn < Number(input) ? { tool: 'write', args: { name: `${turn}` } } : 'Done.',
+      ),
     }),
   ],
 });
@@ -82,7 +85,9 @@ test('many parallel writes with large arguments stay within them too, at most 20
 test('arguments over the limit are refused unsent', async () => {
   const { run, target } = engine.newTask();
   const { reason } = await run('writesForEver', { tool: 'small', padding: 300 * KiB });
-  expect(reason.message).toMatch(/^The arguments for small cannot be stored: it takes \d+ bytes, and the limit is 262144/);
+  expect(reason.message).toMatch(
+    /^The arguments for small cannot be stored: it takes \d+ bytes, and the limit is 262144/,
+  );
   expect(target.requests).toEqual([]);
 });
 

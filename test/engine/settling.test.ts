@@ -181,7 +181,11 @@ describe('a target with neither', () => {
 
   test('escalates once the settling time has passed, and "applied" gives the saga its output', async () => {
     const { handle, target, question } = await inDoubt(fault.loseReply, ['blind a']);
-    expect(question).toMatchObject({ kind: 'unknown_outcome', input: { name: 'a' }, problem: { message: 'socket hang up' } });
+    expect(question).toMatchObject({
+      kind: 'unknown_outcome',
+      input: { name: 'a' },
+      problem: { message: 'socket hang up' },
+    });
     expectSettled(question.askedAt, target.requests[0]);
     await handle.resolve(question.id, { action: 'applied', output: { id: 'seen', at: new Date(5) }, ...operator });
     expect((await handle.result()).output).toEqual([{ id: 'seen', at: new Date(5) }]);
@@ -214,7 +218,10 @@ describe('a target with neither', () => {
 describe('a read', () => {
   test('is retried after any error, and then fails to its caller', async () => {
     const { run, target } = engine.newTask();
-    target.on('read a', fault.loseRequest, fault.unavailable).always('read b', fault.loseRequest).on('read c', fault.reject);
+    target
+      .on('read a', fault.loseRequest, fault.unavailable)
+      .always('read b', fault.loseRequest)
+      .on('read c', fault.reject);
     const { output } = await run('script', ['search a', 'try search b', 'try search c']);
     expect(output).toMatchObject([{ found: 'a' }, { kind: 'error' }, { kind: 'rejected' }]);
     expect(['a', 'b', 'c'].map((name) => target.requestsFor(`read ${name}`).length)).toEqual([3, 3, 1]);

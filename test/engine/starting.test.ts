@@ -20,7 +20,10 @@ const booker = defineAgent({
     }),
   tools,
 });
-const engine = useEngine({ agents: [booker], context: z.object({ tenant: z.string().default('none'), user: z.string().optional() }) });
+const engine = useEngine({
+  agents: [booker],
+  context: z.object({ tenant: z.string().default('none'), user: z.string().optional() }),
+});
 
 describe('one id, one task', () => {
   test('an id that is submitted many times at once is one task, and later gives its outcome', async () => {
@@ -43,7 +46,9 @@ describe('one id, one task', () => {
     await run('validated', { name: 'a', cents: 1 }, { context });
     await run('validated', { cents: 1, name: 'a' }, { context });
     const conflict = (text) => ({ name: 'TaskConflict', message: expect.stringContaining(text) });
-    await expect(start('validated', { name: 'a', cents: 2 }, { context })).rejects.toMatchObject(conflict('other input'));
+    await expect(start('validated', { name: 'a', cents: 2 }, { context })).rejects.toMatchObject(
+      conflict('other input'),
+    );
     await expect(start('validated', { name: 'a', cents: 1 })).rejects.toMatchObject(conflict('another context'));
     await expect(start('script', [], { context })).rejects.toMatchObject(conflict('as validated'));
     expect(target.requests).toHaveLength(1);
@@ -61,7 +66,10 @@ describe('a start that cannot work is refused before anything is written', () =>
     ['an empty id', 'script', ['keyed a'], { id: '' }, /needs an id/],
   ])('%s', async (_, name, input, rest, message) => {
     const { run, target } = engine.newTask();
-    await expect(run(name, input, rest)).rejects.toMatchObject({ name: 'TaskRefused', message: expect.stringMatching(message) });
+    await expect(run(name, input, rest)).rejects.toMatchObject({
+      name: 'TaskRefused',
+      message: expect.stringMatching(message),
+    });
     expect(target.requests).toEqual([]);
   });
 
@@ -100,7 +108,10 @@ describe('the client', () => {
 
   test('an unreachable address is an error that names it, for the worker too', async () => {
     const address = `127.0.0.1:${await getPort()}`;
-    const failure = { name: 'ConnectionFailed', message: expect.stringContaining(`Cannot reach Temporal at ${address}`) };
+    const failure = {
+      name: 'ConnectionFailed',
+      message: expect.stringContaining(`Cannot reach Temporal at ${address}`),
+    };
     await Promise.all([
       expect(createClient({ address })).rejects.toMatchObject(failure),
       expect(createWorker({ agents: [booker], address })).rejects.toMatchObject(failure),
@@ -109,7 +120,10 @@ describe('the client', () => {
 });
 
 test('with 200 tasks of two tenants at once, no context crosses over, and the model is never shown it', async () => {
-  const tasks = Array.from({ length: 200 }, (_, n) => ({ ...engine.newTask(), context: { tenant: n % 2 ? 'red' : 'blue', user: `user-${n}` } }));
+  const tasks = Array.from({ length: 200 }, (_, n) => ({
+    ...engine.newTask(),
+    context: { tenant: n % 2 ? 'red' : 'blue', user: `user-${n}` },
+  }));
   await Promise.all(
     tasks.map(async ({ start, target, context }) => {
       const handle = await start('booker', { city: 'Lisbon' }, { context });

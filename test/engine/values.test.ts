@@ -16,7 +16,13 @@ class Money {
   }
 }
 
-const row = { id: 2n ** 70n, at: new Date('2027-05-03T10:00:00Z'), note: undefined, tags: new Set(['x']), blob: Buffer.from('hi') };
+const row = {
+  id: 2n ** 70n,
+  at: new Date('2027-05-03T10:00:00Z'),
+  note: undefined,
+  tags: new Set(['x']),
+  blob: Buffer.from('hi'),
+};
 const RESULTS = {
   row: () => row,
   instance: () => ({ total: new Money(250) }),
@@ -45,7 +51,8 @@ const returns = defineTool({
     timeout: 1000,
     settlingTime: 0,
     retry,
-    execute: ({ input, output }, call) => targetOf(call.taskId).write('-a', call, {}, input.needs ? output[input.needs] : output),
+    execute: ({ input, output }, call) =>
+      targetOf(call.taskId).write('-a', call, {}, input.needs ? output[input.needs] : output),
   },
 });
 
@@ -56,7 +63,11 @@ const withDefaults = defineTool({
   reconcile: (input, call) => targetOf(call.taskId).handle('?+a', call, () => ({ status: 'found', output: 1 }), input),
   compensate: record('-a'),
 });
-const toInstance = defineTool({ input: z.number().transform((cents) => new Money(cents)), effect: 'keep', execute: record('+a') });
+const toInstance = defineTool({
+  input: z.number().transform((cents) => new Money(cents)),
+  effect: 'keep',
+  execute: record('+a'),
+});
 
 const signIn = defineTool({
   input: z.object({ user: z.string(), auth: z.object({ api_key: z.string() }), hint: z.string() }),
@@ -116,20 +127,25 @@ describe('results', () => {
     expect(target.effects).toEqual(['+a']);
   });
 
-  test.each(['huge', 'trap'])('a write whose result is a %s is not run again, and can still be undone', async (kind) => {
-    const task = engine.newTask();
-    expect((await runReturning(task, { kind, needs: 'id' }, { read: ['id'] })).output).toEqual([['o-1']]);
-    const undone = engine.newTask();
-    const { reason } = await runReturning(undone, { kind, needs: 'id' }, { read: ['document'] });
-    expect(reason.message).toMatch(/^The step took effect, but "document" of its result was not stored/);
-    expect(undoSubject(undone.target)).toBe('o-1');
-    expect(undone.target.effects).toEqual(['+a', '-a']);
-  });
+  test.each(['huge', 'trap'])(
+    'a write whose result is a %s is not run again, and can still be undone',
+    async (kind) => {
+      const task = engine.newTask();
+      expect((await runReturning(task, { kind, needs: 'id' }, { read: ['id'] })).output).toEqual([['o-1']]);
+      const undone = engine.newTask();
+      const { reason } = await runReturning(undone, { kind, needs: 'id' }, { read: ['document'] });
+      expect(reason.message).toMatch(/^The step took effect, but "document" of its result was not stored/);
+      expect(undoSubject(undone.target)).toBe('o-1');
+      expect(undone.target.effects).toEqual(['+a', '-a']);
+    },
+  );
 
   test('a compensation that needs what was not stored escalates with the reason', async () => {
     const { start, handle, target } = engine.newTask();
     await start('calls', { calls: [['returns', { kind: 'huge', needs: 'document' }]], fail: true });
-    expect((await questionOf(handle)).problem.message).toMatch(/"document" of its result was not stored: it takes \d+ bytes/);
+    expect((await questionOf(handle)).problem.message).toMatch(
+      /"document" of its result was not stored: it takes \d+ bytes/,
+    );
     expect(target.effects).toEqual(['+a']);
   });
 
@@ -152,7 +168,9 @@ describe('inputs', () => {
 
   test('an input that could not reach the tool as its type says is refused unsent', async () => {
     const { run, target, handle } = engine.newTask();
-    expect((await run('calls', { calls: [['toInstance', 250]] })).reason.message).toContain('cannot be stored as it is');
+    expect((await run('calls', { calls: [['toInstance', 250]] })).reason.message).toContain(
+      'cannot be stored as it is',
+    );
     expect(await statesOf(handle)).toEqual(['failed']);
     expect(target.requests).toEqual([]);
   });

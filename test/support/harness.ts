@@ -57,7 +57,9 @@ export function useEngine(options = {}, { worker: withWorker = true } = {}) {
   };
 
   beforeAll(async () => {
-    const { connection, namespace } = await connect({}, (settings) => Connection.connect(settings));
+    const { connection, namespace } = await connect({}, (settings) =>
+      Connection.connect({ ...settings, channelArgs: { 'grpc.max_receive_message_length': -1 } }),
+    );
     engine.temporal = new Client({ connection, namespace });
     engine.tasks = await createClient({ taskQueue });
     if (withWorker) await engine.startWorker();
@@ -81,7 +83,8 @@ async function replayFailures(temporal, ids) {
   for (const workflowId of ids) {
     const handle = temporal.workflow.getHandle(workflowId);
     const history = await handle.fetchHistory().catch(() => undefined);
-    if (history?.events.some((event) => event.workflowTaskCompletedEventAttributes)) histories.push({ workflowId, history });
+    if (history?.events.some((event) => event.workflowTaskCompletedEventAttributes))
+      histories.push({ workflowId, history });
     await handle.terminate().catch(() => undefined);
   }
   const workflowBundle = await bundleWorkflows(workflowsPath, new DefaultLogger('ERROR'));

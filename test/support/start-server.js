@@ -8,5 +8,6 @@ export default async function startServer() {
   const folder = await mkdtemp(join(tmpdir(), 'backstitch-test-'));
   const server = await startDevServer({ database: join(folder, 'temporal.db'), port: 0, uiPort: 0 });
   process.env.TEMPORAL_ADDRESS = server.address;
+  process.env.BACKSTITCH_TEST_SERVER = 'embedded';
   globalThis.devServer = { server, folder };
 }

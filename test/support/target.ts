@@ -68,7 +68,8 @@ export class Target {
   }
 
   lookUp(operation, call) {
-    const find = () => (this.#byKey.has(call.key) ? { status: 'found', output: this.#byKey.get(call.key) } : { status: 'not_found' });
+    const find = () =>
+      this.#byKey.has(call.key) ? { status: 'found', output: this.#byKey.get(call.key) } : { status: 'not_found' };
     return this.handle(`?${operation}`, call, find);
   }
 }
@@ -88,7 +89,8 @@ function operation(sign, { lookUp, ...options }) {
   return {
     retry,
     ...options,
-    execute: (subject, call) => targetOf(call.taskId).write(nameIn(subject), call, { deduplicates: options.idempotent }, subject),
+    execute: (subject, call) =>
+      targetOf(call.taskId).write(nameIn(subject), call, { deduplicates: options.idempotent }, subject),
     ...(lookUp && { reconcile: (subject, call) => targetOf(call.taskId).lookUp(nameIn(subject), call) }),
   };
 }

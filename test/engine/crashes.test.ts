@@ -1,0 +1,198 @@
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { createInterface } from 'node:readline';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { afterEach, expect, test } from '@jest/globals';
+import { DefaultLogger, NativeConnection, Runtime, Worker } from '@temporalio/worker';
+import { pino } from 'pino';
+import { Registry } from '../../dist/activities/registry.js';
+import { temporalActivities } from '../../dist/activities/temporal-activities.js';
+import { connect } from '../../dist/protocol/connection.js';
+import { bundleWorkflows } from '../../dist/worker/bundle.js';
+import { eventually, operator, questionOf, statesOf, useEngine, workflowsPath } from '../support/harness.js';
+import { useServer } from '../support/serve.js';
+import { fault, gate, targetOf, tools } from '../support/target.js';
+
+Runtime.install({ logger: new DefaultLogger('ERROR') });
+
+const engine = useEngine({}, { worker: false });
+const targets = useServer(async ({ url, headers, body, reply }) => {
+  const target = targetOf(body.taskId);
+  const call = { key: headers['idempotency-key'] };
+  try {
+    reply(
+      200,
+      await (url === '/write' ? target.write(body.operation, call, body) : target.lookUp(body.operation, call)),
+    );
+  } catch {
+    reply(400, {});
+  }
+});
+
+let workers = [];
+afterEach(async () => {
+  await Promise.all(workers.map((worker) => worker.end('SIGKILL')));
+  workers = [];
+});
+
+async function startWorker() {
+  const env = { ...process.env, TEMPORAL_TASK_QUEUE: engine.taskQueue, TARGET_URL: targets.url, LOG_LEVEL: 'info' };
+  const child = spawn(process.execPath, ['--import', 'tsx', 'test/support/worker-process.ts'], { env });
+  const exited = once(child, 'exit');
+  const lines = [];
+  createInterface(child.stdout).on('line', (line) => lines.push(JSON.parse(line)));
+  const worker = { lines, signal: (name) => child.kill(name), end: (name) => (child.kill(name), exited) };
+  workers.push(worker);
+  await eventually(() => lines.some(({ msg }) => msg === 'worker started'));
+  return worker;
+}
+
+/** Runs workflows and their local activities, and leaves every write for some other worker. */
+async function startWorkerWithoutWrites() {
+  const { connection, namespace } = await connect({}, (settings) => NativeConnection.connect(settings));
+  const worker = await Worker.create({
+    connection,
+    namespace,
+    taskQueue: engine.taskQueue,
+    workflowBundle: await bundleWorkflows(workflowsPath, new DefaultLogger('ERROR')),
+    activities: temporalActivities({ registry: new Registry({ tools }), log: pino({ enabled: false }) }),
+    enableNonLocalActivities: false,
+  });
+  const running = worker.run().finally(() => connection.close());
+  return { stop: () => (worker.shutdown(), running) };
+}
+
+/** A fault that lands the request, and then kills the worker before it can hear. */
+function killing(worker) {
+  let done;
+  const killed = new Promise((resolve) => (done = resolve));
+  const kill = async (land) => {
+    land();
+    await worker.end('SIGKILL');
+    done();
+    return {};
+  };
+  return Object.assign(kill, { killed });
+}
+
+test('a worker dies with writes of every sort in flight, and a new one settles each with one effect', async () => {
+  const worker = await startWorker();
+  const cases = ['keyed', 'lookedUp'].flatMap((tool) =>
+    ['+b', '-b'].flatMap((operation) => [true, false].map((landed) => ({ tool, operation, landed }))),
+  );
+  const tasks = await Promise.all(
+    cases.map(async ({ tool, operation, landed }) => {
+      const task = engine.newTask();
+      const reached = new Promise((resolve) =>
+        task.target.on(operation, (land) => {
+          resolve(landed && land());
+          return new Promise(() => {});
+        }),
+      );
+      await task.start('script', ['keyed a', `${tool} b`, 'keyed c', 'throw']);
+      await reached;
+      return task;
+    }),
+  );
+  await worker.end('SIGKILL');
+  await startWorker();
+  for (const { handle, target } of tasks) {
+    expect((await handle.result()).status).toBe('rolled_back');
+    expect(target.effects).toEqual(['+a', '+b', '+c', '-c', '-b', '-a']);
+  }
+});
+
+test('a write with no way to settle it is not sent again after a crash, and status needs no worker', async () => {
+  const { start, handle, target, workflow } = engine.newTask();
+  const crash = killing(await startWorker());
+  target.on('+b', crash);
+  await start('script', ['keyed a', 'blind b']);
+  await crash.killed;
+  expect(await statesOf(handle)).toEqual(['applied', 'sending']);
+
+  const second = await startWorker();
+  const question = await questionOf(handle);
+  await second.end('SIGKILL');
+  expect((await handle.status()).questions).toEqual([question]);
+  await workflow.signal('manualIntervention', { id: question.id, action: 'applied', output: { id: 'b' }, ...operator });
+
+  await startWorker();
+  expect((await handle.result()).status).toBe('committed');
+  expect(target.effects).toEqual(['+a', '+b']);
+});
+
+test("after a crash, the model's decision stands, and its write is the one that is undone", async () => {
+  const { start, handle, target } = engine.newTask();
+  const worker = await startWorker();
+  const first = `0-${worker.lines[0].pid}`;
+  const crash = killing(worker);
+  target.on(`+${first}`, crash);
+  await start('fickle', 'Go.');
+  await crash.killed;
+  const second = `1-${(await startWorker()).lines[0].pid}`;
+  expect((await handle.result()).status).toBe('rolled_back');
+  expect(target.effects).toEqual([`+${first}`, `+${second}`, `-${second}`, `-${first}`]);
+});
+
+test('a frozen worker that wakes up does not send an attempt that the task has since settled', async () => {
+  const { start, handle, target, workflow } = engine.newTask();
+  const frozen = await startWorker();
+  frozen.signal('SIGSTOP');
+  // A worker with no activities schedules the write, so that the server hands it to the frozen one's open poll.
+  const workflowsOnly = await startWorkerWithoutWrites();
+  await start('script', ['lookedUp a']);
+  await eventually(async () => (await workflow.describe()).raw.pendingActivities[0]?.lastStartedTime);
+  await workflowsOnly.stop();
+
+  await startWorker();
+  expect((await handle.result()).status).toBe('committed');
+  frozen.signal('SIGCONT');
+  const refusal = await eventually(() => frozen.lines.find(({ msg }) => msg === 'call refused'));
+  expect(refusal.error.message).toContain('Not sent: its time limit had passed');
+  expect(target.effects).toEqual(['+a']);
+});
+
+test('an attempt that only waited in the queue for longer than its time limit is sent', async () => {
+  const { start, handle, target } = engine.newTask();
+  const workflowsOnly = await startWorkerWithoutWrites();
+  await start('script', ['blind a']);
+  await eventually(async () => (await statesOf(handle))[0] === 'sending');
+  await workflowsOnly.stop();
+  await sleep(2000);
+  await startWorker();
+  await handle.result();
+  expect((await handle.status()).steps).toMatchObject([{ state: 'applied', attempts: 1 }]);
+  expect(target.effects).toEqual(['+a']);
+});
+
+test('at SIGTERM a worker lets a slow write finish, so that its outcome is known, and exits with 0', async () => {
+  const { start, handle, target } = engine.newTask();
+  const worker = await startWorker();
+  const slow = gate(fault.landAfter(10_000));
+  target.on('+a', slow);
+  await start('script', ['keyed a', 'keyed b']);
+  await slow.reached;
+  const exited = worker.end('SIGTERM');
+  slow.open();
+  expect(await exited).toEqual([0, null]);
+  expect((await statesOf(handle))[0]).toBe('applied');
+
+  await startWorker();
+  expect((await handle.result()).status).toBe('committed');
+  expect(target.requests.map(({ operation }) => operation)).toEqual(['+a', '+b']);
+});
+
+test("a task keeps a tool's recorded policy when the next worker has another", async () => {
+  const { start, handle, target } = engine.newTask();
+  const before = await engine.startWorker();
+  target.on('-a', fault.reject);
+  await start('script', ['keyed a', 'keyed b', 'throw']);
+  const question = await questionOf(handle);
+  await before.shutdown();
+
+  const after = await engine.startWorker({ tools: { keyed: tools.note } });
+  await handle.resolve(question.id, { action: 'retry', ...operator });
+  expect((await questionOf(handle)).problem.message).toContain('the worker has no `compensate` for it');
+  expect(target.effects).toEqual(['+a', '+b', '-b']);
+  await after.shutdown();
+});

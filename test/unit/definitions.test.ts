@@ -1,0 +1,79 @@
+import { spawnSync } from 'node:child_process';
+import { expect, test } from '@jest/globals';
+import { scriptedModel } from 'backstitch/testing';
+import { createWorker } from 'backstitch/worker';
+import { z } from 'zod';
+
+const execute = () => {};
+const tool = { description: 'Books.', input: z.object({}), execute, compensate: execute };
+const agent = { name: 'concierge', model: scriptedModel([]), tools: { book: tool } };
+const withTool = (change) => ({ agents: [{ ...agent, tools: { book: { ...tool, ...change } } }] });
+
+test.each([
+  [
+    'no way to undo',
+    withTool({ compensate: undefined }),
+    /^Tool "book" of agent "concierge" is not valid: it has no way to be undone/,
+  ],
+  ['a misspelt option', withTool({ idempotant: true }), /"book".*Unrecognized key: "idempotant"/],
+  [
+    'a misspelt option of a compensation',
+    withTool({ compensate: { execute, retries: 3 } }),
+    /compensate: Unrecognized key: "retries"/,
+  ],
+  ['an unknown effect', withTool({ effect: 'send' }), /effect: .*"read"\|"write"\|"irreversible"\|"keep"/],
+  [
+    'a compensation for an irreversible tool',
+    withTool({ effect: 'irreversible' }),
+    /`compensate` does not go with the effect 'irreversible'/,
+  ],
+  [
+    'an approval that would never be asked',
+    withTool({ approval: true }),
+    /`approval` does not go with the effect 'write'/,
+  ],
+  ['no execute', withTool({ execute: undefined }), /execute: expected a function/],
+  ['a duration without a unit', withTool({ timeout: '30' }), /timeout: expected milliseconds or text/],
+  ['unbounded retries', withTool({ retry: { attempts: Infinity } }), /retry.attempts/],
+  ['a shape in place of a schema', withTool({ input: { id: z.string() } }), /input: expected a zod 4 schema/],
+  ['no description', withTool({ description: undefined }), /"book".*needs a description/],
+  [
+    'a date that a model cannot be shown',
+    withTool({ input: z.object({ on: z.date() }) }),
+    /"book".*a model cannot be shown: Date/,
+  ],
+  [
+    'a union at the root',
+    withTool({ input: z.union([z.object({}), z.string()]) }),
+    /"book".*only an object at the root/,
+  ],
+  [
+    'a name that providers refuse',
+    { agents: [{ ...agent, tools: { 'book it': tool } }] },
+    /"book it".*has a name that is not valid/,
+  ],
+  ["a built-in's name", { agents: [{ ...agent, tools: { finish: tool } }] }, /"finish".*built-in/],
+  [
+    'no model',
+    { agents: [{ ...agent, model: undefined }] },
+    /^Agent "concierge" is not valid: model: expected an AI SDK/,
+  ],
+  ['two agents of one name', { agents: [agent, agent] }, /Two agents are named "concierge"/],
+  [
+    "a saga's tool",
+    { tools: { book: { ...tool, compensate: undefined } }, workflowsPath: 'x' },
+    /^Tool "book" is not valid/,
+  ],
+  ['a missing workflow file', { workflowsPath: 'nowhere.js' }, /no workflow file at .*nowhere.js/],
+  ['nothing to run', {}, /nothing to run/],
+])('%s stops the worker before it connects', async (_, options, message) => {
+  await expect(createWorker({ ...options, address: '127.0.0.1:1' })).rejects.toMatchObject({
+    name: 'DefinitionError',
+    message: expect.stringMatching(message),
+  });
+});
+
+test('the public types accept right programs and refuse wrong ones', () => {
+  const { stdout, status } = spawnSync(process.execPath, ['node_modules/typescript/bin/tsc', '-p', 'test/types']);
+  expect([stdout.toString(), status]).toEqual(['', 0]);
+});
