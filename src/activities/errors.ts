@@ -51,7 +51,8 @@ export function answerForThrown(thrown: unknown, limitAt: number): Answer {
   const { [KIND]: kind, code, details, retryAfter } = Object(thrown) as Partial<Unavailable>;
   const problem: Problem = {
     kind: kind ?? 'error',
-    message: messageOf(thrown),
+    // Cut only after it has been redacted, or half of a secret could stay.
+    message: messageOf(thrown, LIMITS.valueBytes),
     code: typeof code === 'string' || typeof code === 'number' ? clip(String(code), 200) : undefined,
   };
   if (!kind) return { kind: 'unknown', problem, limitAt };

@@ -1,4 +1,4 @@
-import { clip, messageOf } from '../core/text.js';
+import { messageOf } from '../core/text.js';
 import { isRecord } from '../core/values.js';
 import { Rejected, Unavailable } from './errors.js';
 import type { Call } from './tool.js';
@@ -61,7 +61,7 @@ async function errorFor(target: string, response: Response): Promise<Error> {
   const error = isRecord(body) && isRecord(body.error) ? body.error : body;
   const fields = isRecord(error) ? error : { message: error };
   const said = [fields.message, fields.detail, fields.error].find((text) => text && typeof text === 'string');
-  const message = `${target} answered ${status}${said ? `: ${clip(said as string, 500)}` : ''}`;
+  const message = `${target} answered ${status}${said ? `: ${said as string}` : ''}`;
   const code = typeof fields.code === 'string' ? fields.code : `http_${status}`;
   const options = { code, details: isRecord(body) ? body : undefined };
 

@@ -37,15 +37,20 @@ export class Redactor {
     this.hideFields(readable(value));
   }
 
+  /** For a log line, so a long one is cut. */
   value(value: Encoded): Json {
-    const shown = this.hideFields(readable(value));
-    const json = JSON.stringify(shown, (_, part: unknown) => (typeof part === 'string' ? this.text(part) : part));
+    const json = this.json(value);
     return json.length > MAX_LOGGED_LENGTH ? clip(json, MAX_LOGGED_LENGTH) : (JSON.parse(json) as Json);
   }
 
   problem(problem: Problem): Problem {
-    const details = problem.details === undefined ? undefined : this.value(problem.details);
-    return { ...problem, message: this.text(problem.message), details };
+    const details = problem.details === undefined ? undefined : (JSON.parse(this.json(problem.details)) as Json);
+    return { ...problem, message: clip(this.text(problem.message)), details };
+  }
+
+  private json(value: Encoded): string {
+    const shown = this.hideFields(readable(value));
+    return JSON.stringify(shown, (_, part: unknown) => (typeof part === 'string' ? this.text(part) : part));
   }
 
   private text(text: string): string {

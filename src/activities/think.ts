@@ -1,10 +1,10 @@
-import { APICallError, type LanguageModelV4GenerateResult } from '@ai-sdk/provider';
+import type { APICallError, LanguageModelV4GenerateResult } from '@ai-sdk/provider';
 import { gateway, wrapLanguageModel } from 'ai';
 import { LIMITS } from '../core/limits.js';
 import type { ThinkRequest, Thought } from '../core/ports.js';
 import { messageOf } from '../core/text.js';
 import type { Context } from '../core/types.js';
-import { decode, sizeOf } from '../core/values.js';
+import { decode, isRecord, sizeOf } from '../core/values.js';
 import { MODEL_TIMEOUT } from '../protocol/names.js';
 import type { FromContext } from './agent.js';
 import { retryAfterOf } from './http.js';
@@ -35,6 +35,7 @@ export async function think(host: Host, request: ThinkRequest, outer?: AbortSign
   } catch (error) {
     const failed = failureOf(error);
     if (!outer?.aborted) host.log.warn({ ...line(), error: failed.failure }, 'model failed');
+    host.log.debug({ ...line(), error: messageOf(error) }, "the provider's message");
     return failed;
   }
 }
@@ -61,18 +62,24 @@ async function generate(
   });
 }
 
+/** A provider's own message may quote the key, so only the debug log gets it. */
 function failureOf(error: unknown): Exclude<Thought, { reply: unknown }> {
-  const { name, statusCode } = Object(error) as { name?: unknown; statusCode?: unknown };
-  // A provider's own message for this often quotes the key.
+  const { name, statusCode, data, isRetryable, responseHeaders } = Object(error) as Partial<APICallError>;
   if (statusCode === 401 || statusCode === 403) {
     return { failure: `The model's provider refused the credentials (HTTP ${statusCode}).`, retryable: false };
   }
-  // So does the error for a key that cannot be sent as a header.
+  if (statusCode !== undefined) {
+    const { code, type } = isRecord(data) && isRecord(data.error) ? data.error : {};
+    const said = [code, type].filter((word) => typeof word === 'string' && /^[a-z_]{1,60}$/.test(word)).join(', ');
+    return {
+      failure: `The model's provider answered HTTP ${statusCode}${said && ` (${said})`}. The debug log has its message.`,
+      retryable: isRetryable ?? false,
+      retryAfter: retryAfterOf(responseHeaders?.['retry-after']),
+    };
+  }
   const message = messageOf(error).replace(
     /"[^]*" is an invalid header value/,
     'the key or another header is not valid',
   );
-  const failure = `The model call failed: ${message}`;
-  if (!APICallError.isInstance(error)) return { failure, retryable: name !== 'AI_LoadAPIKeyError' };
-  return { failure, retryable: error.isRetryable, retryAfter: retryAfterOf(error.responseHeaders?.['retry-after']) };
+  return { failure: `The model call failed: ${message}`, retryable: isRetryable ?? name !== 'AI_LoadAPIKeyError' };
 }

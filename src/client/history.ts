@@ -10,6 +10,9 @@ export type HistoryEvent = NonNullable<NonNullable<Page['history']>['events']>[n
 
 const GRPC_NOT_FOUND = 5;
 
+/** Of Temporal's causes for a failed workflow task: an unhandled failure in the workflow's code, and nondeterminism. */
+const CAUSES_IN_CODE = [14, 24];
+
 export const notFound = (client: Client, id: string, cause: unknown) =>
   new TaskNotFound(
     `There is no task "${id}" in namespace "${client.options.namespace}". It was never started there, or its retention has ended.`,
@@ -110,8 +113,8 @@ export class RunHistory {
     this.workflowType = event.workflowExecutionStartedEventAttributes?.workflowType?.name ?? this.workflowType;
     if (event.workflowTaskCompletedEventAttributes) delete this.workflowError;
     // The server also fails workflow tasks for its own passing reasons, with no failure of the code's.
-    const trouble = event.workflowTaskFailedEventAttributes?.failure;
-    if (trouble?.applicationFailureInfo) this.workflowError = trouble.message ?? undefined;
+    const { cause, failure: trouble } = event.workflowTaskFailedEventAttributes ?? {};
+    if (CAUSES_IN_CODE.includes(Number(cause))) this.workflowError = trouble?.message ?? 'The workflow task failed.';
 
     const completed = event.workflowExecutionCompletedEventAttributes;
     const failure = event.workflowExecutionFailedEventAttributes?.failure;

@@ -22,7 +22,11 @@ export async function deliver(task: Task, step: Step): Promise<void> {
       wanted: wanted(),
       hasRoom: ports.budget.hasRoomForRetries,
     });
-    if (move.delay > 0 && (await ports.wait(abandoned, move.delay))) continue;
+    if (move.delay > 0) {
+      await ports.wait(abandoned, move.delay);
+      // Asked again, since the timer and a cancel can arrive together.
+      if (abandoned()) continue;
+    }
 
     if (move.action === 'send' || move.action === 'look up') await attempt(task, step, move);
     else if (undoing) await escalateCompensation(task, step);

@@ -89,9 +89,8 @@ class SagaCalls {
     let admitted = false;
     // One at a time, so that steps are numbered, and held calls released, in the order of the calls.
     const prepared = this.turn.then(async () => {
-      while (budget.stepsInFlight >= LIMITS.stepsInFlight) {
-        await task.ports.wait(() => budget.stepsInFlight < LIMITS.stepsInFlight);
-      }
+      const mayGo = () => budget.stepsInFlight < LIMITS.stepsInFlight || task.stopped;
+      while (!mayGo()) await task.ports.wait(mayGo);
       task.stopIfOutOfRoom();
       task.throwIfStopped();
       budget.stepsInFlight++;

@@ -4,12 +4,12 @@ export const clip = (text: string, length: number = LIMITS.textLength): string =
   text.length > length ? `${text.slice(0, length - 1)}…` : text;
 
 /** JavaScript can throw anything, including things that cannot be turned into text. */
-export function messageOf(thrown: unknown): string {
+export function messageOf(thrown: unknown, length?: number): string {
   try {
     const message = (thrown as { message?: unknown } | null)?.message;
-    if (typeof message === 'string' && message) return clip(message);
+    if (typeof message === 'string' && message) return clip(message, length);
     const text = String(thrown);
-    return clip(text === '[object Object]' ? JSON.stringify(thrown) : text);
+    return clip(text === '[object Object]' ? JSON.stringify(thrown) : text, length);
   } catch {
     return 'an error that cannot be shown';
   }

@@ -25,8 +25,11 @@ export interface StepView<Value = unknown> {
 
 export function viewOf(source: Step): StepView<Encoded> {
   const { step, tool, key, input, output, why } = source;
-  const { attempts, problem, doubt } = source.delivery;
-  const state = source.state === 'sending' && doubt ? 'unknown' : source.state;
+  const { attempts, problem, doubt, awaiting } = source.delivery;
+  let state: StepView['state'] = source.state;
+  if (state === 'sending' && doubt) state = 'unknown';
+  // The entry that says so is recorded only with the task's next write.
+  else if (state === 'sending' && !awaiting && problem?.kind === 'rejected') state = 'failed';
   return { step, tool, effect: effectOf(source), key, state, input, output, attempts, problem, why };
 }
 

@@ -11,7 +11,7 @@ export async function bundleWorkflows(workflows: string | URL | undefined, logge
   const alias = workflows === undefined ? {} : { [ownModule('user-workflows')]: findWorkflowFile(workflows) };
   return bundleWorkflowCode({
     workflowsPath: ownModule('bundle-entry'),
-    workflowInterceptorModules: [ownModule('signal-guard')],
+    workflowInterceptorModules: [ownModule('interceptors')],
     logger,
     webpackConfigHook: (config) => ({
       ...config,

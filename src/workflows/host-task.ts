@@ -42,6 +42,7 @@ export function hostTask(spec: TaskSpec): Promise<Ended> {
     if (callerScope.consideredCancelled) cancel();
     else if (callerScope.cancellable) callerScope.cancelRequested.catch(cancel);
 
+    run.stopIfClosing(task);
     run.tasks.add(task);
     const outcome = await runTask(task, () => spec.work(task, ports, beginning), deadline ?? beginning.deadline);
     await ports.published();

@@ -1,5 +1,7 @@
 import {
   ApplicationFailure,
+  CancellationScope,
+  condition,
   defineSignal,
   defineUpdate,
   log,
@@ -22,6 +24,10 @@ export class RunState {
   );
   readonly tasks = new Set<Task>();
   ordinals = 0;
+  /** Sagas inside the user's workflow, from the call of `run` until their last entry is recorded. */
+  sagasRunning = 0;
+  /** The user's workflow has returned or thrown. */
+  closing = false;
 
   constructor() {
     const description = 'Answers an escalation or approval: {"id": "…", "action": "…", "by": "…", "reason": "…"}';
@@ -30,6 +36,10 @@ export class RunState {
       validator: (decision) => this.refuseIfUnusable(decision),
       description,
     });
+  }
+
+  stopIfClosing(task: Task): void {
+    if (this.closing) task.stop({ kind: 'error', message: 'The workflow ended while the task was running.' });
   }
 
   private onSignal(decision: unknown): void {
@@ -63,3 +73,13 @@ export class RunState {
 let current: RunState | undefined;
 
 export const runState = (): RunState => (current ??= new RunState());
+
+/** Returns whether there were any. */
+export async function rollBackOpenTasks(): Promise<boolean> {
+  const run = current;
+  if (!run?.sagasRunning) return false;
+  run.closing = true;
+  for (const task of run.tasks) run.stopIfClosing(task);
+  await CancellationScope.nonCancellable(() => condition(() => run.sagasRunning === 0));
+  return true;
+}

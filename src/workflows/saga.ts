@@ -1,6 +1,6 @@
 import { ApplicationFailure, CancellationScope, CancelledFailure, workflowInfo } from '@temporalio/workflow';
 import type { Duration } from '../core/duration.js';
-import type { NotCommitted } from '../core/outcome.js';
+import type { NotCommitted, Outcome } from '../core/outcome.js';
 import { runSagaCode, type SagaCall } from '../core/saga.js';
 import { describeIssues, type Schema } from '../core/schema.js';
 import { messageOf } from '../core/text.js';
@@ -9,6 +9,7 @@ import { decode, encode, type Encoded } from '../core/values.js';
 import type { Closing, Start } from '../protocol/envelope.js';
 import { FAILURE } from '../protocol/names.js';
 import { closeWorkflow, headline, hostTask, readStart, refusal, wasCancelled, type Ended } from './host-task.js';
+import { runState } from './run-state.js';
 
 /** The worker's tools as saga code calls them. */
 export type Steps<Tools> = {
@@ -60,44 +61,63 @@ export function defineSaga<Tools>() {
     code: SagaCode<Tools, Input, Output>,
     options: SagaOptions<Input, Given> = {},
   ): Saga<Given, Output> => {
-    const host = (start: Start, name = workflowInfo().workflowType) => hostSaga(code, options, name, start);
-
     async function run(input: Given, { context, name, deadline }: RunOptions = {}): Promise<Stored<Output>> {
       const start = orRefuse(() => ({ input: encode(input), context: encode(context), deadline }));
-      const { outcome, ports } = await host(start, name);
-      await ports.flush();
+      const outcome = await insideWorkflow((scope) => hostSaga(code, options, start, scope, name));
       if (outcome.status === 'committed') return decode(outcome.output) as Stored<Output>;
       throw wasCancelled(outcome) ? new CancelledFailure(headline(outcome)) : new TaskFailed(outcome);
     }
 
-    return Object.assign(async (start: Start) => closeWorkflow(await host(readStart(start))), { run });
+    const workflow = async (start: Start) =>
+      closeWorkflow(await hostSaga(code, options, readStart(start), sagaScope()));
+    return Object.assign(workflow, { run });
   };
+}
+
+const sagaScopes = new WeakSet<CancellationScope>();
+
+/** The scope of a saga's code. No cancel reaches it from outside, so none can leave a rejection of its own unhandled. */
+function sagaScope(): CancellationScope {
+  for (let outer: CancellationScope | undefined = CancellationScope.current(); outer; outer = outer.parent) {
+    if (sagaScopes.has(outer)) throw new Error('A saga cannot run inside another, whose rollback would not undo it.');
+  }
+  const scope = new CancellationScope({ cancellable: true, parent: new CancellationScope({ cancellable: false }) });
+  sagaScopes.add(scope);
+  return scope;
+}
+
+async function insideWorkflow(host: (scope: CancellationScope) => Promise<Ended>): Promise<Outcome<Encoded>> {
+  const scope = sagaScope();
+  const run = runState();
+  run.sagasRunning++;
+  try {
+    const { outcome, ports } = await host(scope);
+    await ports.flush();
+    // Ends any timer or activity that the saga's code is still waiting on.
+    if (outcome.status !== 'committed' && !run.closing) scope.cancel();
+    return outcome;
+  } finally {
+    run.sagasRunning--;
+    // The code that was waiting for this task is gone.
+    if (run.closing) await new Promise(() => undefined);
+  }
 }
 
 async function hostSaga<Tools, Input, Output>(
   code: SagaCode<Tools, Input, Output>,
   options: SagaOptions<Input>,
-  name: string,
   start: Start,
+  scope: CancellationScope,
+  name = workflowInfo().workflowType,
 ): Promise<Ended> {
   const input = await checkedInput(name, start.input, options.input);
   return hostTask({
     request: { name, agent: false, context: start.context },
     deadline: start.deadline ?? options.deadline,
-    async work(task) {
+    work(task) {
       const { origin, context } = task.ledger.began;
-      const scope = new CancellationScope();
-      let running = true;
-      try {
-        return await runSagaCode(task, (call) =>
-          scope
-            .run(() => code(stepsOf(call), input, { id: origin.workflowId, context: decode(context) as Context }))
-            .finally(() => (running = false)),
-        );
-      } finally {
-        // Wakes code that is waiting on a timer or an activity of its own.
-        if (running) scope.cancel();
-      }
+      const about = { id: origin.workflowId, context: decode(context) as Context };
+      return runSagaCode(task, (call) => scope.run(async () => code(stepsOf(call), input, about)));
     },
   });
 }

@@ -4,6 +4,7 @@ import { createInterface } from 'node:readline';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { afterEach, expect, test } from '@jest/globals';
 import { DefaultLogger, NativeConnection, Runtime, Worker } from '@temporalio/worker';
+import { Unavailable } from 'backstitch';
 import { pino } from 'pino';
 import { Registry } from '../../dist/activities/registry.js';
 import { temporalActivities } from '../../dist/activities/temporal-activities.js';
@@ -194,5 +195,23 @@ test("a task keeps a tool's recorded policy when the next worker has another", a
   await handle.resolve(question.id, { action: 'retry', ...operator });
   expect((await questionOf(handle)).problem.message).toContain('the worker has no `compensate` for it');
   expect(target.effects).toEqual(['+a', '+b', '-b']);
+  await after.shutdown();
+});
+
+test('a held call is not sent when its retry falls due together with a cancel', async () => {
+  const { start, handle, target } = engine.newTask();
+  const before = await engine.startWorker();
+  target.on('+m', () => Promise.reject(new Unavailable('Later.', { retryAfter: '4s' })));
+  await start('script', ['keyed a', 'email m']);
+  await eventually(
+    async () =>
+      (await engine.temporal.workflow.getHandle(handle.id).fetchHistory()).events.at(-1).timerStartedEventAttributes,
+  );
+  await before.shutdown();
+  await sleep(5000);
+  await handle.cancel();
+  const after = await engine.startWorker();
+  expect((await handle.result()).status).toBe('rolled_back');
+  expect(target.effects).toEqual(['+a', '-a']);
   await after.shutdown();
 });

@@ -86,3 +86,10 @@ test('a refused key fails at once, and neither it nor a broken one reaches histo
   ];
   expect(everything.join()).not.toContain('MARKER');
 });
+
+test("a provider's error text stays out of history and the log whatever its status, and its code does not", async () => {
+  failures = [[400, { error: { message: `Bad request for ${KEY}`, code: 'context_length_exceeded' } }]];
+  const { run, workflow } = engine.newTask();
+  expect((await run('openai7', 'Book it.')).reason.message).toContain('HTTP 400 (context_length_exceeded)');
+  expect((await historyText(workflow)) + JSON.stringify(engine.logs)).not.toContain('MARKER');
+});

@@ -118,9 +118,12 @@ describe('cancellation', () => {
 
   test('saga code that swallows the cancel and goes on calling sends nothing', async () => {
     const { start, target, handle } = engine.newTask();
+    const slow = gate();
+    target.on('+a', slow);
     await start('catchesEverything');
-    await eventually(() => target.effects.length === 1);
+    await slow.reached;
     await handle.cancel();
+    slow.open();
     expect((await handle.result()).status).toBe('rolled_back');
     expect(target.effects).toEqual(['+a', '-a']);
   });
@@ -232,4 +235,77 @@ describe('a missing await', () => {
     expect((await run('forEachAsync')).reason.message).toMatch(/An await is missing/);
     expect(target.effects.toSorted()).toEqual(['+a', '+b', '-a', '-b']);
   });
+});
+
+describe('a workflow that ends while a task is open', () => {
+  const undoneInFull = (target, ...names) =>
+    expect(target.effects.toSorted()).toEqual(['+', '-'].flatMap((sign) => names.map((name) => sign + name)));
+
+  test('rolls it back first when a saga beside it fails', async () => {
+    const { startWorkflow, target, handle } = engine.newTask();
+    await startWorkflow('sideBySide', [
+      ['keyed a', 'sleep 600000'],
+      ['keyed b', 'sleep 500', 'throw'],
+    ]);
+    await handle.result();
+    undoneInFull(target, 'a', 'b');
+    expect((await handle.statuses()).map(({ state }) => state)).toEqual(['rolled_back', 'rolled_back']);
+  });
+
+  test('waits for the slower rollback after a cancel', async () => {
+    const { startWorkflow, target, handle } = engine.newTask();
+    target.on('-c', fault.landAfter(1000));
+    await startWorkflow('sideBySide', [
+      ['keyed a', 'sleep 600000'],
+      ['keyed b', 'keyed c', 'sleep 600000'],
+    ]);
+    await eventually(() => target.effects.length === 3);
+    await handle.cancel();
+    await handle.result();
+    undoneInFull(target, 'a', 'b', 'c');
+  });
+
+  test('rolls it back and fails, if it returned without awaiting it', async () => {
+    const { startWorkflow, target, handle, workflow } = engine.newTask();
+    await startWorkflow('leavesItRunning', ['keyed a', 'sleep 600000']);
+    await handle.result();
+    undoneInFull(target, 'a');
+    expect(await temporalStatus(workflow)).toBe('FAILED');
+  });
+
+  test('cannot be a saga, since one saga inside another is refused', async () => {
+    const { run, target } = engine.newTask();
+    expect((await run('nested')).reason.message).toContain('cannot run inside another');
+    undoneInFull(target, 'a');
+  });
+});
+
+test("a stop does not reject a timer that the saga's code has yet to await", async () => {
+  const { run, target } = engine.newTask();
+  target.on('+a', (land) => sleep(2500).then(() => fault.loseReply(land)));
+  expect((await run('keepsATimer', undefined, { deadline: '1s' })).status).toBe('rolled_back');
+  expect(target.effects).toEqual(['+a', '-a']);
+});
+
+test('a task whose code cannot go on says why', async () => {
+  const { start, handle } = engine.newTask();
+  await start('leavesARejection');
+  expect(await handle.wait()).toMatchObject({ state: 'running', error: expect.stringContaining('Nobody awaits this') });
+});
+
+test("one task's steps in flight do not hold up the rollback of another", async () => {
+  const { startWorkflow, target, handle } = engine.newTask();
+  const slow = gate();
+  const names = Array.from({ length: 20 }, (_, n) => `s${n}`);
+  for (const name of names) target.on(`+${name}`, slow);
+  await startWorkflow('sideBySide', [
+    ['sleep 200', names.map((name) => [`keyed ${name}`])],
+    ['keyed x', 'sleep 2500', 'keyed y'],
+  ]);
+  await sleep(4000);
+  await handle.cancel();
+  await eventually(() => target.effects.includes('-x'));
+  expect(target.effects).toEqual(['+x', '-x']);
+  slow.open();
+  await handle.result();
 });

@@ -75,6 +75,7 @@ const signIn = defineTool({
   effect: 'keep',
   execute({ user, auth }) {
     if (user === 'nobody') throw new Rejected(`No account has the key ${auth.api_key}.`);
+    if (user === 'wordy') throw new Rejected('x'.repeat(1992) + auth.api_key, { details: { why: 'y'.repeat(3000) } });
     return { user, accessToken: 'MARKER-result' };
   },
 });
@@ -203,4 +204,12 @@ describe('logs', () => {
     expect(reason.message).toContain('No account has the key [redacted].');
     expect(await historyText(workflow)).toContain('MARKER-tenant');
   });
+});
+
+test('an error is redacted before it is cut, and its details stay whole', async () => {
+  const { run, handle } = engine.newTask();
+  await run('calls', { calls: [['signIn', { user: 'wordy', auth: { api_key: 'MARKER-key' }, hint: '' }]] });
+  const { problem } = (await handle.status()).steps[0];
+  expect(problem.message.slice(1990)).toBe('xx[redact…');
+  expect(problem.details.why).toHaveLength(3000);
 });

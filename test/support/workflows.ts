@@ -73,8 +73,7 @@ export const forEachAsync = defineSaga()(async ({ keyed }) => {
 });
 
 export const catchesEverything = defineSaga()(async ({ keyed }) => {
-  await keyed({ name: 'a' });
-  await sleep('1h').catch(() => undefined);
+  await keyed({ name: 'a' }).catch(() => undefined);
   for (;;) await keyed({ name: 'b' }).catch(() => undefined);
 });
 
@@ -109,4 +108,27 @@ export async function retriesWholly(moves) {
 
 export const fansOut = defineSaga()(async ({ small }, { count, padding }) => {
   await Promise.all(Array.from({ length: count }, (_, n) => small({ name: `${n}`, padding: 'x'.repeat(padding) })));
+});
+
+export const sideBySide = (scripts) => Promise.all(scripts.map((moves) => script.run(moves)));
+
+export async function leavesItRunning(moves) {
+  script.run(moves);
+  await sleep(1000);
+}
+
+export const nested = defineSaga()(async ({ keyed }) => {
+  await keyed({ name: 'a' });
+  await script.run(['keyed inner']);
+});
+
+export const keepsATimer = defineSaga()(async ({ keyed }) => {
+  const timer = sleep('1h');
+  await keyed({ name: 'a' });
+  await timer;
+});
+
+export const leavesARejection = defineSaga()(async () => {
+  Promise.reject(new Error('Nobody awaits this.'));
+  await sleep('1h');
 });
