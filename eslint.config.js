@@ -22,18 +22,20 @@ const PACKAGES = {
 
 const restrictImports = (files, patterns) => ({ files, rules: { 'no-restricted-imports': ['error', { patterns }] } });
 
-const layerRules = Object.entries(LAYERS).map(([layer, allowed]) =>
-  restrictImports(
-    [`src/${layer}/**`],
-    [
-      {
-        regex: `^\\.\\./(?!(${allowed.join('|')})/)`,
-        message: `${layer}/ may import: ${allowed.join(', ') || 'itself'}.`,
-      },
-      ...(layer in PACKAGES
-        ? [{ regex: `^(?!\\.|(${PACKAGES[layer].join('|')})$)`, message: `${layer}/ runs in the sandbox.` }]
-        : []),
-    ],
+const layerRules = Object.entries(LAYERS).flatMap(([layer, allowed]) =>
+  [1, 2].map((depth) =>
+    restrictImports(
+      [`src/${layer}/${'*/'.repeat(depth - 1)}*.ts`],
+      [
+        {
+          regex: `^(\\.\\./){${depth}}(?!(${allowed.join('|')})/)`,
+          message: `${layer}/ may import: ${allowed.join(', ') || 'itself'}.`,
+        },
+        ...(layer in PACKAGES
+          ? [{ regex: `^(?!\\.|(${PACKAGES[layer].join('|')})$)`, message: `${layer}/ runs in the sandbox.` }]
+          : []),
+      ],
+    ),
   ),
 );
 

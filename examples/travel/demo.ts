@@ -56,7 +56,7 @@ async function answer(stage: Stage, task: TaskHandle, question: OpenQuestion, en
 }
 
 async function untilAnswered(task: TaskHandle, { id }: OpenQuestion): Promise<void> {
-  for await (const { questions } of task.watch()) if (!questions.some((open) => open.id === id)) return;
+  for await (const event of task.watch()) if (event.type === 'decision' && event.decision.id === id) return;
 }
 
 /** Judges by what the services hold, and not by the ledger. */

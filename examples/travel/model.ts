@@ -15,7 +15,7 @@ const PLAN: ScriptedReply[] = [
 ];
 
 const scripted = scriptedModel(({ turn, results, notices }) => {
-  const trouble = results.find(({ status }) => status === 'failed')?.message ?? notices[0];
+  const trouble = results.find(({ status }) => status === 'error')?.message ?? notices[0];
   return (trouble ? undefined : PLAN[turn]) ?? { tool: 'abort', args: { reason: trouble } };
 });
 

@@ -1,4 +1,6 @@
 // The services on their own, for Docker Compose.
 import { Services } from './services.js';
 
-await new Services().listen(Number(process.env.PORT ?? 4000), process.env.HOST);
+const port = Number(process.env.PORT ?? 4000);
+await new Services().listen(port, process.env.HOST);
+console.log(`The services are listening on port ${port}.`);

@@ -1,12 +1,49 @@
 import type { SharedV4ProviderOptions } from '@ai-sdk/provider';
 import type { LanguageModel } from 'ai';
 import type { z } from 'zod';
+import type { Fallbacks } from '../core/agent/plan.js';
 import type { Duration } from '../core/duration.js';
+import type { Outcome } from '../core/outcome.js';
+import type { Effect } from '../core/policy.js';
 import type { Context, Stored, TaskTypes } from '../core/types.js';
 import type { StepView } from '../core/view.js';
 import type { AttemptOptions, Tool } from './tool.js';
 
 export type FromContext<Value> = Value | ((context: Context) => Value | PromiseLike<Value>);
+
+export const fromContext = <Value>(value: FromContext<Value>, context: Context) =>
+  typeof value === 'function' ? (value as (context: Context) => Value | PromiseLike<Value>)(context) : value;
+
+/** A valid call that the model has made, as the policy sees it. */
+export interface ProposedCall {
+  tool: string;
+  effect: Effect;
+  input: unknown;
+  context: Context;
+  /** From 0 to 1, with `statesConfidence`. It is 0 if the model stated none. */
+  confidence: number;
+}
+
+export type Verdict = 'allow' | { deny: string } | { ask: 'user' | 'operator'; reason?: string };
+
+export interface Token {
+  taskId: string;
+  turn: number;
+  /** Differs for each try of a model call. When it changes, discard the text of the one before. */
+  attempt: string;
+  text: string;
+  context: Context;
+}
+
+export interface OutcomeEvent<Output> {
+  taskId: string;
+  /** The same each time that the hook is tried for this outcome. */
+  key: string;
+  outcome: Outcome<Output>;
+  /** What the user was told. */
+  reply: string;
+  context: Context;
+}
 
 export interface Verification<Output> {
   ledger: { steps: StepView[] };
@@ -20,6 +57,14 @@ export interface AgentDefinition<Name extends string, Input extends z.ZodType, O
   model: FromContext<LanguageModel>;
   instructions?: FromContext<string>;
   tools: Record<string, Tool>;
+  /** More tools, which the model is shown only once it has opened their group. */
+  groups?: Record<string, { description: string; tools: Record<string, Tool> }>;
+  /** Sees each valid call. A throw denies it. */
+  policy?: (call: ProposedCall) => Verdict | PromiseLike<Verdict>;
+  /** The user has to confirm every call but reads. */
+  confirmWrites?: boolean;
+  /** The model states how sure it is of each call, for `policy` to use. */
+  statesConfidence?: boolean;
   /** By default a string. Anything else is shown to the model as JSON. */
   input?: Input;
   /** By default the model's final reply, as a string. */
@@ -28,8 +73,24 @@ export interface AgentDefinition<Name extends string, Input extends z.ZodType, O
   verify?: (verification: Verification<Stored<z.output<Output>>>) => unknown;
   /** The task rolls back after this long, not counting time spent waiting for a person. By default 1 hour. */
   deadline?: Duration;
-  /** The task rolls back if the model has not finished after this many replies. By default 100. */
-  maxTurns?: number;
+  /** An open request rolls back if the user has not answered by then. By default 30 minutes. */
+  idleTimeout?: Duration;
+  limits?: {
+    /** For each request. By default 200 turns, 500 calls and 10 million tokens. */
+    turns?: number;
+    calls?: number;
+    tokens?: number;
+    /** Old turns are trimmed past this. By default 200,000. */
+    transcriptChars?: number;
+    /** A longer result is cut into pages. By default 12,000. */
+    resultChars?: number;
+  };
+  /** What the user is told when the model cannot reply. */
+  replies?: Partial<Record<keyof Fallbacks, FromContext<string>>>;
+  /** Runs at least once for each outcome, and is tried again until it returns. */
+  onOutcome?: (event: OutcomeEvent<Stored<z.output<Output>>>) => unknown;
+  /** Gets the model's text as it is written, before anything has committed. Best effort. */
+  onToken?: (token: Token) => unknown;
   /** For a model call that fails in a way that may pass. The defaults are those of a tool. */
   retry?: AttemptOptions['retry'];
   /** Passed to the model. */

@@ -6,6 +6,7 @@ import { answerForThrown, Unavailable } from './errors.js';
 import type { LoadedTool } from './load-tool.js';
 import { Redactor } from './log.js';
 import type { Host } from './prepare.js';
+import { notesOn } from './result-notes.js';
 import { withTimeLimit } from './time-limit.js';
 import type { Call, CompensationCall, Finding } from './tool.js';
 
@@ -37,14 +38,18 @@ export async function attempt(host: Host, request: AttemptRequest, setting: Atte
   if ('problem' in answer) answer.problem = redactor.problem(answer.problem);
   const line = { task: setting.taskId, step: request.step, tool: request.tool, key, attempt: request.attempt, args };
   const what = `${request.undo ? 'compensation' : 'call'}${request.lookUp ? ' look-up' : ''}`;
-  if ('problem' in answer) host.log.warn({ ...line, error: answer.problem, durationMs }, `${what} ${answer.kind}`);
-  else {
+  if ('problem' in answer) {
+    const settlingTime = (request.undo ? tool?.policy.compensation : tool?.policy.forward)?.settlingTime ?? 0;
+    const inDoubt = answer.kind === 'unknown' && !request.lookUp && tool?.policy.effect !== 'read';
+    const settlesAt = inDoubt ? new Date(setting.limitAt + settlingTime) : undefined;
+    host.log.warn({ ...line, error: answer.problem, settlesAt, durationMs }, `${what} ${answer.kind}`);
+  } else {
     const result = answer.kind === 'returned' ? redactor.value(answer.output) : undefined;
-    host.log.info({ ...line, result, durationMs }, `${what} ${answer.kind}`);
+    const warning =
+      answer.kind === 'returned' && answer.notes?.warning ? redactor.value(answer.notes.warning) : undefined;
+    host.log.info({ ...line, result, warning, durationMs }, `${what} ${answer.kind}`);
   }
-
-  // Nothing reads what a compensation returns.
-  return request.undo && answer.kind === 'returned' ? { kind: 'returned' } : answer;
+  return answer;
 }
 
 async function send(
@@ -78,10 +83,16 @@ async function send(
     ),
   );
 
-  if (!lookUp) return { kind: 'returned', output: encodeResult(returned, request.maxResultBytes) };
+  const landed = (output: unknown): Answer => {
+    // Nothing reads what a compensation returns.
+    if (undo || !tool) return { kind: 'returned' };
+    const stored = encodeResult(output, request.maxResultBytes);
+    const forModel = request.agent !== undefined && request.maxResultBytes === undefined;
+    return { kind: 'returned', output: stored, notes: notesOn(tool, { input, output, stored, forModel }) };
+  };
+  if (!lookUp) return landed(returned);
   const finding = returned as Finding<unknown> | undefined;
-  if (finding?.status === 'found')
-    return { kind: 'returned', output: encodeResult(finding.output, request.maxResultBytes) };
+  if (finding?.status === 'found') return landed(finding.output);
   if (finding?.status === 'not_found') return { kind: 'absent' };
   if (finding?.status === 'pending') throw new Unavailable('The target cannot tell yet.');
   throw new Error("`reconcile` must return an object whose status is 'found', 'not_found' or 'pending'.");

@@ -1,10 +1,15 @@
+import type { Fallbacks } from '../core/agent/plan.js';
 import type { Origin } from '../core/keys.js';
 import { LIMITS } from '../core/limits.js';
 import { clip } from '../core/text.js';
+import type { Context } from '../core/types.js';
 import { decode } from '../core/values.js';
 import type { Beginning, BeginRequest } from '../protocol/envelope.js';
+import { fromContext } from './agent.js';
+import type { LoadedAgent } from './load-agent.js';
+import { contextOf } from './prepare.js';
 import type { Registry } from './registry.js';
-import { validate } from './validate.js';
+import { validate, type Validated } from './validate.js';
 
 /** Checks what a task was started with, and fixes what it needs from the worker for good. */
 export async function begin(registry: Registry, request: BeginRequest, origin: Origin): Promise<Beginning> {
@@ -17,12 +22,30 @@ export async function begin(registry: Registry, request: BeginRequest, origin: O
     };
   }
 
-  const context = await validate(registry.context, () => decode(request.context) ?? {}, LIMITS.contextBytes);
+  const context = await validate(registry.context, () => decode(request.context) ?? {}, {
+    maxBytes: LIMITS.contextBytes,
+  });
   if (context.error !== undefined) return { refusal: `Invalid context for ${name}: ${context.error}.` };
   const began = { type: 'began', name, agent: request.agent, origin, context: context.value } as const;
   if (!agent) return { entries: [began] };
 
-  const input = await validate(agent.input, () => decode(request.input));
+  const input: Validated = request.conversation
+    ? { value: undefined }
+    : await validate(agent.input, () => decode(request.input));
   if (input.error !== undefined) return { refusal: `Invalid input for ${name}: ${input.error}.` };
-  return { entries: [began], input: input.value, plan: agent.plan, deadline: agent.deadline };
+  const plan = { ...agent.plan, fallbacks: await fallbacksOf(agent, contextOf({ began })) };
+  return { entries: [began], input: input.value, plan, deadline: agent.deadline };
+}
+
+/** One that cannot be worded is left at its default: the user still has to hear something. */
+async function fallbacksOf({ replies }: LoadedAgent, context: Context): Promise<Partial<Fallbacks> | undefined> {
+  if (!replies) return undefined;
+  const worded = await Promise.allSettled(
+    Object.entries(replies).map(
+      async ([kind, reply]) => [kind, clip((await fromContext(reply, context)).trim())] as const,
+    ),
+  );
+  return Object.fromEntries(
+    worded.flatMap((each) => (each.status === 'fulfilled' && each.value[1] ? [each.value] : [])),
+  );
 }

@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { millisecondsOf, NOT_A_DURATION } from '../core/duration.js';
 import { describeIssues } from '../core/schema.js';
+import { isRecord } from '../core/values.js';
 import { DefinitionError } from './errors.js';
 
 /** Parses a definition, or throws an error that names it and what is wrong. */
@@ -31,3 +32,5 @@ export const retry = (attempts: number) =>
 export const name = z
   .string()
   .regex(/^[a-z][\w-]{0,63}$/i, 'expected a letter, then up to 63 letters, digits, underscores or hyphens');
+
+export const toolsByName = z.custom<Record<string, unknown>>(isRecord, 'expected an object of tools by name');

@@ -4,12 +4,23 @@ export type { Queued } from '../core/transcript.js';
 export type { Context, Stored } from '../core/types.js';
 export { ResultLost } from '../core/values.js';
 export type { StepView } from '../core/view.js';
-export { defineAgent, type Agent, type AgentDefinition, type Verification } from './agent.js';
+export {
+  defineAgent,
+  type Agent,
+  type AgentDefinition,
+  type OutcomeEvent,
+  type ProposedCall,
+  type Token,
+  type Verdict,
+  type Verification,
+} from './agent.js';
 export { DefinitionError, Rejected, Unavailable } from './errors.js';
 export { httpRequest, type HttpInit } from './http.js';
 export {
   defineTool,
   type Call,
+  type Check,
+  type Description,
   type Compensation,
   type CompensationCall,
   type Finding,

@@ -1,33 +1,20 @@
-import type { JSONSchema7, LanguageModelV4FunctionTool } from '@ai-sdk/provider';
 import type { LanguageModel } from 'ai';
 import { z } from 'zod';
-import type { AgentPlan } from '../core/agent.js';
-import { messageOf } from '../core/text.js';
+import { DEFAULT_FALLBACKS, type AgentPlan } from '../core/agent/plan.js';
+import { LIMITS } from '../core/limits.js';
 import { isRecord } from '../core/values.js';
-import type { AgentDefinition, FromContext, Verification } from './agent.js';
+import type { AgentDefinition, FromContext } from './agent.js';
+import { BUILT_IN_NAMES, builtInTools } from './built-in-tools.js';
 import * as is from './definition-schemas.js';
 import { DefinitionError } from './errors.js';
 import { describeTool, loadTools, type LoadedTool } from './load-tool.js';
+import { describe, offerOf, type Offer } from './offer.js';
 
-type Settings = AgentDefinition<string, z.ZodType, z.ZodType>['settings'];
-
-/** An agent whose definition has been checked. */
-export interface LoadedAgent {
-  name: string;
-  model: FromContext<LanguageModel>;
-  instructions?: FromContext<string>;
-  settings?: Settings;
-  input: z.ZodType;
-  verify?: (verification: Verification<unknown>) => unknown;
-  deadline: number;
-  plan: AgentPlan;
-  tools: Map<string, LoadedTool>;
-  finishInput: z.ZodType<{ output: unknown }>;
-  /** The tools as the model is shown them, with `finish` and `abort`. */
-  offered: LanguageModelV4FunctionTool[];
-}
+type Definition = AgentDefinition<string, z.ZodType, z.ZodType>;
 
 const isModel = (value: unknown) => isRecord(value) && typeof value.doGenerate === 'function';
+const text = z.union([z.string().min(1), is.callable<() => string>()]);
+const replyKinds = z.enum(Object.keys(DEFAULT_FALLBACKS) as (keyof typeof DEFAULT_FALLBACKS)[]);
 
 const definitionSchema = z.strictObject({
   name: is.name,
@@ -35,54 +22,93 @@ const definitionSchema = z.strictObject({
     (value) => typeof value === 'function' || typeof value === 'string' || isModel(value),
     'expected an AI SDK language model, or a function of the context that returns one',
   ),
-  instructions: z.union([z.string(), is.callable<() => string>()]).optional(),
-  tools: z.custom<Record<string, unknown>>(isRecord, 'expected an object of tools by name'),
+  instructions: text.optional(),
+  tools: is.toolsByName,
+  groups: z.record(is.name, z.strictObject({ description: z.string(), tools: is.toolsByName })).default({}),
   input: is.zodSchema.default(z.string().regex(/\S/, 'expected some text')),
   output: is.zodSchema.optional(),
-  verify: is.callable<LoadedAgent['verify']>().optional(),
+  policy: is.callable<Definition['policy']>().optional(),
+  confirmWrites: z.boolean().optional(),
+  statesConfidence: z.boolean().optional(),
+  verify: is.callable<Definition['verify']>().optional(),
+  onOutcome: is.callable<Definition['onOutcome']>().optional(),
+  onToken: is.callable<Definition['onToken']>().optional(),
+  replies: z.partialRecord(replyKinds, text).optional(),
   deadline: is.positiveDuration.default(3600_000),
-  maxTurns: z.int().min(1).default(100),
+  idleTimeout: is.positiveDuration.default(1800_000),
+  limits: z
+    .strictObject({
+      turns: z.int().min(1).default(200),
+      calls: z.int().min(1).default(500),
+      tokens: z.int().min(1).default(10_000_000),
+      transcriptChars: z.int().min(1000).max(2_000_000).default(200_000),
+      resultChars: z.int().min(100).max(LIMITS.valueBytes).default(12_000),
+    })
+    .prefault({}),
   retry: is.retry(5),
   settings: z
     .strictObject({
       maxOutputTokens: z.int().min(1).optional(),
       temperature: z.number().optional(),
-      providerOptions: z.custom<NonNullable<Settings>['providerOptions']>(isRecord).optional(),
+      providerOptions: z.custom<NonNullable<Definition['settings']>['providerOptions']>(isRecord).optional(),
     })
     .optional(),
 });
 
-const FINISH = 'Commit the task: its writes stay, and its queued calls are sent. Call it last, when the work is done.';
-const ABORT = 'Give up on the task: all of its writes are undone, and its queued calls are never sent.';
-const HELD = ' A call is queued, and sent only when the task commits.';
-
-export function loadAgent(agent: unknown): LoadedAgent {
-  const what = isRecord(agent) && typeof agent.name === 'string' ? `Agent "${agent.name}"` : 'An agent';
-  const { maxTurns, retry, output, ...definition } = is.checkDefinition(what, definitionSchema, agent);
-  const tools = loadTools(definition.tools, definition.name);
-  const finishInput = z.object({ output: output ?? z.string().describe('The final reply to the user.') });
-
-  const offered = [...tools.values()].map(({ name, description, input, policy }) => {
-    const tool = describeTool(name, definition.name);
-    if (name === 'finish' || name === 'abort') throw new DefinitionError(`${tool} has a built-in's name. Rename it.`);
-    if (!description?.trim()) throw new DefinitionError(`${tool} needs a description for the model.`);
-    return offer(name, policy.hold ? description + HELD : description, input, `${tool} has an input that`);
-  });
-  offered.push(
-    offer('finish', FINISH, finishInput, `${what} has an output that`),
-    offer('abort', ABORT, z.object({ reason: z.string() }), what),
-  );
-
-  const plan = { maxTurns, modelRetry: retry, verify: Boolean(definition.verify), typedOutput: Boolean(output) };
-  return { ...definition, tools, plan, finishInput, offered };
+export interface AgentTool extends LoadedTool {
+  offer: Offer;
+  group?: string;
 }
 
-function offer(name: string, description: string, input: z.ZodType, what: string): LanguageModelV4FunctionTool {
-  try {
-    const inputSchema = z.toJSONSchema(input, { io: 'input', target: 'draft-7' }) as JSONSchema7;
-    if (inputSchema.type !== 'object') throw new Error('providers take only an object at the root');
-    return { type: 'function', name, description, inputSchema };
-  } catch (cause) {
-    throw new DefinitionError(`${what} a model cannot be shown: ${messageOf(cause)}.`, { cause });
+/** An agent whose definition has been checked. */
+export interface LoadedAgent extends Omit<z.output<typeof definitionSchema>, 'tools'> {
+  plan: AgentPlan;
+  /** Those in groups too. */
+  tools: Map<string, AgentTool>;
+  builtIns: Map<string, { input: z.ZodType; offer: Offer }>;
+}
+
+export async function loadAgent(agent: unknown): Promise<LoadedAgent> {
+  const what = isRecord(agent) && typeof agent.name === 'string' ? `Agent "${agent.name}"` : 'An agent';
+  const definition = is.checkDefinition(what, definitionSchema, agent);
+  const { output, groups, idleTimeout, retry: modelRetry, verify, onOutcome } = definition;
+  const { transcriptChars: transcriptBudget, resultChars: resultBudget, ...limits } = definition.limits;
+
+  const aboutGroups = Object.entries(groups).map(([name, group]): [string, string] => [name, group.description]);
+  const builtIns = [...builtInTools(output, aboutGroups)].map(
+    ([name, { description, input }]) =>
+      [name, { input, offer: offerOf(name, description, input, `${what} has an output that`) }] as const,
+  );
+  const flags = { verify: verify && true, onOutcome: onOutcome && true, typedOutput: output && true } as const;
+  const plan = { limits, transcriptBudget, resultBudget, idleTimeout, modelRetry, ...flags };
+  return { ...definition, plan, tools: await loadAgentTools(definition), builtIns: new Map(builtIns) };
+}
+
+async function loadAgentTools(agent: z.output<typeof definitionSchema>): Promise<Map<string, AgentTool>> {
+  const tools = new Map<string, AgentTool>();
+  const sets = [[undefined, agent] as const, ...Object.entries(agent.groups)];
+  for (const [group, set] of sets) {
+    for (const [name, tool] of await loadTools(set.tools, agent.name)) {
+      const what = describeTool(name, agent.name);
+      if (BUILT_IN_NAMES.includes(name)) throw new DefinitionError(`${what} has a built-in's name. Rename it.`);
+      if (tools.has(name)) throw new DefinitionError(`${what} is given twice.`);
+      if (!tool.description) throw new DefinitionError(`${what} needs a description for the model.`);
+      tools.set(name, {
+        ...tool,
+        group,
+        offer: offerOf(name, describe(tool), tool.input, `${what} has an input that`),
+      });
+    }
   }
+
+  for (const { name, policy, offer } of tools.values()) {
+    const refuse = (why: string) => new DefinitionError(`${describeTool(name, agent.name)} is not valid: ${why}.`);
+    const unknownTool = policy.requires?.find((other) => other === name || !tools.has(other));
+    if (unknownTool) throw refuse(`it requires "${unknownTool}", which is not another tool of that agent`);
+    const fields = [...(policy.identity ?? []), ...(policy.wording ?? [])];
+    const unknownField = fields.find((field) => !offer.inputSchema.properties?.[field]);
+    if (unknownField)
+      throw refuse(`its \`identity\` or \`wording\` names "${unknownField}", which is not in its input`);
+  }
+  return tools;
 }

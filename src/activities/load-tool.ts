@@ -1,11 +1,15 @@
 import { z } from 'zod';
 import type { Policy, Settling } from '../core/policy.js';
+import type { Context } from '../core/types.js';
 import { isRecord } from '../core/values.js';
 import * as is from './definition-schemas.js';
 import { DefinitionError } from './errors.js';
-import type { Call } from './tool.js';
+import type { Call, Check, Description } from './tool.js';
+import { validate } from './validate.js';
 
 type ToolFunction = (subject: unknown, call: Call) => unknown;
+
+type OfResult<Value> = (output: unknown, input: unknown) => Value;
 
 /** One direction of a tool: the write, or its compensation. */
 export interface Operation {
@@ -16,9 +20,15 @@ export interface Operation {
 /** A tool whose definition has been checked. */
 export interface LoadedTool {
   name: string;
-  description?: string;
+  description?: string | Description;
+  examples: unknown[];
   input: z.ZodType;
   redact: string[];
+  approvalExpiry: number;
+  availableTo?: (context: Context) => unknown;
+  check?: OfResult<Check>;
+  summarize?: OfResult<unknown>;
+  entities?: OfResult<Record<string, unknown> | undefined>;
   policy: Policy;
   forward: Operation;
   compensation?: Operation;
@@ -37,8 +47,25 @@ const operation = (attempts: number) =>
     retry: is.retry(attempts),
   });
 
+const note = z.string().optional();
+const names = z.array(z.string()).min(1).optional();
+
 const definitionSchema = operation(5).extend({
-  description: z.string().optional(),
+  description: z
+    .union([
+      z.string().trim(),
+      z.strictObject({ summary: z.string().min(1), useWhen: note, avoidWhen: note, returns: note }),
+    ])
+    .optional(),
+  examples: z.array(z.unknown()).default([]),
+  availableTo: is.callable<LoadedTool['availableTo']>().optional(),
+  requires: names,
+  identity: names,
+  wording: names,
+  cache: z.boolean().optional(),
+  check: is.callable<LoadedTool['check']>().optional(),
+  summarize: is.callable<LoadedTool['summarize']>().optional(),
+  entities: is.callable<LoadedTool['entities']>().optional(),
   input: is.zodSchema,
   effect: z.enum(['read', 'write', 'irreversible', 'keep']).default('write'),
   compensate: z.preprocess(
@@ -59,10 +86,12 @@ function contradictionIn(definition: Definition): string | undefined {
   if (effect === 'write' && !compensate) {
     return "it has no way to be undone. Give it `compensate`, or set `effect` to 'read', 'irreversible' or 'keep'";
   }
+  if (definition.wording && !definition.identity) return '`wording` goes only with `identity`';
   const misplaced =
     (effect !== 'write' && given('compensate')) ||
-    (effect !== 'irreversible' && given('hold', 'approval', 'approvalExpiry')) ||
-    (effect === 'read' && given('reconcile', 'idempotent', 'repeatable'));
+    (effect !== 'irreversible' && given('hold', 'approval')) ||
+    (effect !== 'read' && given('cache')) ||
+    (effect === 'read' && given('reconcile', 'idempotent', 'repeatable', 'identity'));
   return misplaced ? `\`${misplaced}\` does not go with the effect '${effect}'` : undefined;
 }
 
@@ -80,8 +109,18 @@ function settlingOf(options: z.output<ReturnType<typeof operation>>): Settling {
 }
 
 /** Checks the tools of an agent, or those that sagas call. */
-export function loadTools(tools: Record<string, unknown>, agent?: string): Map<string, LoadedTool> {
-  return new Map(Object.entries(tools).map(([name, tool]) => [name, loadTool(name, tool, agent)]));
+export async function loadTools(tools: Record<string, unknown>, agent?: string): Promise<Map<string, LoadedTool>> {
+  const loaded = new Map<string, LoadedTool>();
+  for (const [name, definition] of Object.entries(tools)) {
+    const tool = loadTool(name, definition, agent);
+    for (const [index, example] of tool.examples.entries()) {
+      const { error } = await validate(tool.input, () => example);
+      if (error)
+        throw new DefinitionError(`${describeTool(name, agent)} has an invalid example ${index + 1}: ${error}.`);
+    }
+    loaded.set(name, tool);
+  }
+  return loaded;
 }
 
 export const describeTool = (name: string, agent?: string): string =>
@@ -94,16 +133,17 @@ function loadTool(name: string, tool: unknown, agent?: string): LoadedTool {
   const contradiction = contradictionIn(definition);
   if (contradiction) throw new DefinitionError(`${what} is not valid: ${contradiction}.`);
 
-  const { description, input, redact, effect, compensate, hold = true } = definition;
+  const { effect, compensate, hold = true, requires, identity, wording, cache } = definition;
   const { approval = agent !== undefined, approvalExpiry = DAY } = definition;
   const policy: Policy = {
     effect,
     forward: settlingOf(definition),
     compensation: compensate && settlingOf(compensate),
+    ...{ requires, identity, wording, cache: cache || undefined },
     ...(effect === 'irreversible' && {
       hold: hold || undefined,
       approvalExpiry: approval ? approvalExpiry : undefined,
     }),
   };
-  return { name, description, input, redact, policy, forward: definition, compensation: compensate };
+  return { ...definition, name, approvalExpiry, policy, forward: definition, compensation: compensate };
 }

@@ -43,8 +43,12 @@ export class Redactor {
     return json.length > MAX_LOGGED_LENGTH ? clip(json, MAX_LOGGED_LENGTH) : (JSON.parse(json) as Json);
   }
 
+  whole(value: Encoded): Json {
+    return JSON.parse(this.json(value)) as Json;
+  }
+
   problem(problem: Problem): Problem {
-    const details = problem.details === undefined ? undefined : (JSON.parse(this.json(problem.details)) as Json);
+    const details = problem.details === undefined ? undefined : this.whole(problem.details);
     return { ...problem, message: clip(this.text(problem.message)), details };
   }
 

@@ -7,12 +7,12 @@ export function logMilestones(log: Log, task: string, entries: Entry[]): void {
     if (entry.type === 'asked') {
       const { id, kind, step, tool, actions, problem } = entry.question;
       const line = { task, step, tool, question: id, kind, actions, error: problem };
-      if (kind === 'approval') log.info(line, 'waiting for approval');
+      if (kind === 'approval' || kind === 'confirmation') log.info(line, `waiting for ${kind}`);
       else log.error(line, 'escalated: waiting for an operator');
     } else if (entry.type === 'decided') {
       const { id, action, by, reason } = entry.decision;
       log.info({ task, question: id, action, by, reason }, 'decided');
     } else if (entry.type === 'stopped')
-      log.warn({ task, reason: entry.reason.kind, step: entry.reason.step }, 'stopped');
+      log.warn({ task, reason: entry.reason.kind, code: entry.reason.code, step: entry.reason.step }, 'stopped');
   }
 }

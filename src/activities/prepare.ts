@@ -1,9 +1,11 @@
-import type { Called } from '../core/entries.js';
+import type { Called, Problem } from '../core/entries.js';
 import { stepKey } from '../core/keys.js';
 import type { Position } from '../core/ports.js';
 import { clip } from '../core/text.js';
-import type { Encoded } from '../core/values.js';
-import type { Log } from './log.js';
+import type { Context } from '../core/types.js';
+import { decode } from '../core/values.js';
+import type { LoadedTool } from './load-tool.js';
+import { Redactor, type Log } from './log.js';
 import type { Registry } from './registry.js';
 import { validate } from './validate.js';
 
@@ -12,22 +14,41 @@ export interface Host {
   log: Log;
 }
 
+/** The tools that this caller has. A test that throws hides its tool. */
+export function availableTools<Tool extends LoadedTool>(tools: Map<string, Tool>, context: Context): Map<string, Tool> {
+  const isAvailable = ([, { availableTo }]: [string, Tool]) => {
+    try {
+      return !availableTo || availableTo(context) === true;
+    } catch {
+      return false;
+    }
+  };
+  return new Map([...tools].filter(isAvailable));
+}
+
 /** Makes a call into a step: numbered, validated and keyed. A call that cannot be made is a step with a problem. */
-export async function prepare(host: Host, position: Position, toolName: string, args: () => unknown): Promise<Called> {
+export async function prepare(
+  position: Position,
+  tools: Map<string, LoadedTool>,
+  toolName: string,
+  args: () => unknown,
+): Promise<Called> {
   const { began, nextStep: step, known } = position;
-  const tools = host.registry.toolsOf(began.agent ? began.name : undefined);
   const tool = tools.get(toolName);
   const name = clip(toolName, 64);
+  const validated = tool && (await validate(tool.input, args, { redactor: new Redactor(tool.redact) }));
+  const input = validated && 'value' in validated ? validated.value : undefined;
 
-  const called = (input: Encoded, message?: string): Called => {
-    const problem = message === undefined ? undefined : ({ kind: 'invalid', message: clip(message) } as const);
-    if (problem) host.log.warn({ task: began.origin.workflowId, step, tool: name, error: problem }, 'call refused');
-    const policy = known.includes(name) ? undefined : tool?.policy;
-    return { type: 'called', step, tool: name, key: stepKey(began.origin, step, name, input), input, policy, problem };
-  };
+  let problem: Problem | undefined;
+  const invalid = (message: string) => ({ kind: 'invalid', message: clip(message) }) as const;
+  if (!validated) problem = invalid(`There is no such tool. The tools are: ${[...tools.keys()].join(', ') || 'none'}.`);
+  else if (validated.error !== undefined) problem = invalid(`Invalid arguments: ${validated.error}.`);
+  const policy = known.includes(name) ? undefined : tool?.policy;
+  return { type: 'called', step, tool: name, key: stepKey(began.origin, step, name, input), input, policy, problem };
+}
 
-  if (!tool)
-    return called(undefined, `There is no such tool. The tools are: ${[...tools.keys()].join(', ') || 'none'}.`);
-  const input = await validate(tool.input, args);
-  return input.error === undefined ? called(input.value) : called(undefined, `Invalid arguments: ${input.error}.`);
+export const contextOf = ({ began }: Pick<Position, 'began'>) => decode(began.context) as Context;
+
+export function logRefusal(log: Log, { began }: Position, { step, tool, problem }: Partial<Called>): void {
+  if (problem) log.warn({ task: began.origin.workflowId, step, tool, error: problem }, 'call refused');
 }

@@ -1,50 +1,36 @@
-import type { LanguageModelV4Message, LanguageModelV4ToolResultOutput } from '@ai-sdk/provider';
-import { readable } from '../core/readable.js';
-import { NOTICE_PREFIX, QUEUED, type Message, type StepResult } from '../core/transcript.js';
+import type { JSONValue, LanguageModelV4Message, LanguageModelV4ToolResultPart } from '@ai-sdk/provider';
+import type { ThinkRequest } from '../core/ports.js';
+import { NOTICE_PREFIX, type CallResult, type Message } from '../core/transcript.js';
 
 type AssistantContent = Extract<LanguageModelV4Message, { role: 'assistant' }>['content'];
 
 const userText = (text: string): LanguageModelV4Message => ({ role: 'user', content: [{ type: 'text', text }] });
+const notice = (text: string | undefined) => (text ? [userText(NOTICE_PREFIX + text)] : []);
 
-/** The transcript as an AI SDK model takes it. */
-export function promptOf(instructions: string | undefined, transcript: Message[]): LanguageModelV4Message[] {
+/** The transcript as an AI SDK model takes it. Only its last message may differ from the start of the next turn's. */
+export function promptOf(instructions: string | undefined, request: ThinkRequest): LanguageModelV4Message[] {
   const system: LanguageModelV4Message[] = instructions ? [{ role: 'system', content: instructions }] : [];
-  return [...system, ...transcript.flatMap(toPromptMessages)];
+  return [
+    ...system,
+    ...notice(request.digest),
+    ...request.transcript.flatMap(toPromptMessages),
+    ...notice(request.facts),
+  ];
 }
 
 function toPromptMessages(message: Message): LanguageModelV4Message[] {
-  switch (message.role) {
-    case 'user': {
-      const input = readable(message.input);
-      return [userText(typeof input === 'string' ? input : JSON.stringify(input))];
-    }
-    case 'notice':
-      return [userText(NOTICE_PREFIX + message.text)];
-    case 'assistant':
-      // Providers refuse an empty message.
-      if (message.content.length === 0) return [];
-      return [{ role: 'assistant', content: message.content as unknown as AssistantContent }];
-    case 'tool': {
-      const content = message.results.map(
-        ({ id, name, result }) =>
-          ({ type: 'tool-result', toolCallId: id, toolName: name, output: outputOf(result) }) as const,
-      );
-      return [{ role: 'tool', content }];
-    }
-  }
+  if (message.role === 'notice') return notice(message.text);
+  // A user must not be able to pass for the engine.
+  if (message.role === 'user') return [userText(message.text.replaceAll(NOTICE_PREFIX.trim(), '(Backstitch)'))];
+  // Providers refuse an empty message.
+  if (message.content.length === 0) return [];
+  const reply = { role: 'assistant', content: message.content as unknown as AssistantContent } as const;
+  return message.results ? [reply, { role: 'tool', content: message.results.map(toResultPart) }] : [reply];
 }
 
-function outputOf(result: StepResult): LanguageModelV4ToolResultOutput {
-  switch (result.status) {
-    case 'done':
-      return { type: 'json', value: { status: 'done', result: readable(result.output) } };
-    case 'queued':
-      return { type: 'json', value: QUEUED };
-    case 'failed': {
-      const { message, code, details } = result.problem;
-      return { type: 'error-json', value: { status: 'failed', message, code, details } };
-    }
-    case 'unsent':
-      return { type: 'error-json', value: { status: 'unsent', message: `Not sent: ${result.why}.` } };
-  }
-}
+const toResultPart = ({ id, name, shown }: CallResult): LanguageModelV4ToolResultPart => ({
+  type: 'tool-result',
+  toolCallId: id,
+  toolName: name,
+  output: { type: shown.status === 'error' ? 'error-json' : 'json', value: shown as unknown as JSONValue },
+});

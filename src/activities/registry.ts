@@ -1,5 +1,4 @@
 import { z } from 'zod';
-import { isRecord } from '../core/values.js';
 import type { Agent } from './agent.js';
 import * as is from './definition-schemas.js';
 import { DefinitionError } from './errors.js';
@@ -17,24 +16,28 @@ export interface Definitions {
 
 const definitionsSchema = z.object({
   agents: z.array(z.unknown()).default([]),
-  tools: z.custom<Record<string, unknown>>(isRecord, 'expected an object of tools by name').default({}),
+  tools: is.toolsByName.default({}),
   context: is.zodSchema.optional(),
 });
 
-/** The agents and tools of one worker. Making it checks every definition. */
+/** The agents and tools of one worker. */
 export class Registry {
-  readonly agents = new Map<string, LoadedAgent>();
-  readonly context?: z.ZodType;
-  private readonly sagaTools: Map<string, LoadedTool>;
+  private constructor(
+    readonly agents: Map<string, LoadedAgent>,
+    private readonly sagaTools: Map<string, LoadedTool>,
+    readonly context: z.ZodType | undefined,
+  ) {}
 
-  constructor(definitions: Definitions) {
+  /** Checks every definition. */
+  static async load(definitions: Definitions): Promise<Registry> {
     const { agents, tools, context } = is.checkDefinition('The set of definitions', definitionsSchema, definitions);
-    for (const agent of agents.map(loadAgent)) {
-      if (this.agents.has(agent.name)) throw new DefinitionError(`Two agents are named "${agent.name}".`);
-      this.agents.set(agent.name, agent);
+    const byName = new Map<string, LoadedAgent>();
+    for (const definition of agents) {
+      const agent = await loadAgent(definition);
+      if (byName.has(agent.name)) throw new DefinitionError(`Two agents are named "${agent.name}".`);
+      byName.set(agent.name, agent);
     }
-    this.sagaTools = loadTools(tools);
-    this.context = context;
+    return new Registry(byName, await loadTools(tools), context);
   }
 
   toolsOf(agent: string | undefined): Map<string, LoadedTool> {

@@ -1,38 +1,37 @@
 import type { LanguageModelV4GenerateResult, LanguageModelV4ToolCall } from '@ai-sdk/provider';
 import type { Called } from '../core/entries.js';
-import type { ModelCall, Reply, ThinkRequest } from '../core/ports.js';
-import { clip, messageOf } from '../core/text.js';
+import type { BuiltIn, ModelCall, Reply, ThinkRequest } from '../core/ports.js';
+import { messageOf } from '../core/text.js';
 import { decode, encode, isRecord, type Json } from '../core/values.js';
-import type { LoadedAgent } from './load-agent.js';
-import { prepare, type Host } from './prepare.js';
+import type { AgentTool, LoadedAgent } from './load-agent.js';
+import { Redactor, type Log } from './log.js';
+import { Mender, parseExactly } from './mend.js';
+import { CONFIDENCE } from './offer.js';
+import { judge } from './policy-hook.js';
+import { contextOf, logRefusal, prepare } from './prepare.js';
 import { validate } from './validate.js';
 
+/** What the model was offered on this turn. Nothing else can be called. */
+export interface Turn {
+  agent: LoadedAgent;
+  request: ThinkRequest;
+  tools: Map<string, AgentTool>;
+  builtIns: LoadedAgent['builtIns'];
+  log: Log;
+}
+
+export type Generated = Pick<LanguageModelV4GenerateResult, 'content' | 'finishReason' | 'usage'>;
+
 /** Turns what a model generated into a reply for the transcript, and each of its tool calls into a step. */
-export async function readReply(
-  host: Host,
-  agent: LoadedAgent,
-  request: ThinkRequest,
-  { content: parts, finishReason }: LanguageModelV4GenerateResult,
-): Promise<{ reply: Reply; entries: Called[] }> {
+export async function readReply(turn: Turn, generated: Generated): Promise<{ reply: Reply; entries: Called[] }> {
+  const { content: parts, finishReason, usage } = generated;
   const complete = ['stop', 'tool-calls', 'other'].includes(finishReason.unified);
-  const usedIds = new Set(request.transcript.flatMap((m) => (m.role === 'tool' ? m.results.map(({ id }) => id) : [])));
+  const usedIds = new Set(
+    turn.request.transcript.flatMap((message) => ('results' in message && message.results?.map(({ id }) => id)) || []),
+  );
   const content: object[] = [];
   const calls: ModelCall[] = [];
   const entries: Called[] = [];
-
-  async function readCall(name: string, args: () => unknown) {
-    if (name === 'abort') return { abort: reasonIn(args) };
-    if (name === 'finish') {
-      const input = await validate(agent.finishInput, args);
-      if (input.error === undefined)
-        return { finish: { output: encode((decode(input.value) as { output: unknown }).output) } };
-      return { problem: { kind: 'invalid', message: `Invalid arguments: ${input.error}.` } as const };
-    }
-    const known = [...request.known, ...new Set(entries.map(({ tool }) => tool))];
-    const called = await prepare(host, { ...request, known, nextStep: request.nextStep + entries.length }, name, args);
-    entries.push(called);
-    return { step: called.step };
-  }
 
   for (const part of parts) {
     const providerOptions = part.providerMetadata;
@@ -44,15 +43,68 @@ export async function readReply(
       let id = part.toolCallId;
       for (let n = usedIds.size + 1; !id || usedIds.has(id); n++) id = `call_${n}`;
       usedIds.add(id);
+      const name = part.toolName;
       const { args, input } = argumentsOf(part, complete);
-      content.push({ type: part.type, toolCallId: id, toolName: part.toolName, input, providerOptions });
-      calls.push({ id, name: part.toolName, ...(await readCall(part.toolName, args)) });
+      content.push({ type: part.type, toolCallId: id, toolName: name, input, providerOptions });
+
+      const builtIn = await readBuiltIn(turn, name, args);
+      if (builtIn) calls.push({ id, name, ...builtIn });
+      else {
+        const called = await readCall(turn, entries, name, args);
+        entries.push(called);
+        calls.push({ id, name, step: called.step });
+      }
     }
   }
 
   const text = parts.map((part) => (part.type === 'text' ? part.text : '')).join('');
   const finalText = calls.length === 0 && complete && text.trim() ? text : undefined;
-  return { reply: { content: content as Json[], calls, finalText }, entries };
+  const tokens = (usage.inputTokens.total ?? 0) + (usage.outputTokens.total ?? 0) || undefined;
+  return { reply: { content: content as Json[], calls, finalText, tokens }, entries };
+}
+
+async function readCall(turn: Turn, earlier: Called[], name: string, args: () => unknown): Promise<Called> {
+  const { agent, request, tools } = turn;
+  const tool = tools.get(name);
+  const mender = tool && new Mender(tool.offer.inputSchema, tool.policy.effect === 'read');
+  let confidence = 0;
+  const mendedArgs = () => {
+    const given = args();
+    if (!agent.statesConfidence || !isRecord(given)) return mender?.mend(given);
+    const { [CONFIDENCE]: stated, ...rest } = given;
+    if (typeof stated !== 'boolean' && Number(stated) >= 0 && Number(stated) <= 1) confidence = Number(stated);
+    return mender?.mend(rest);
+  };
+
+  const known = [...request.known, ...new Set(earlier.filter(({ policy }) => policy).map((called) => called.tool))];
+  const called = await prepare(
+    { ...request, known, nextStep: request.nextStep + earlier.length },
+    tools,
+    name,
+    mendedArgs,
+  );
+  if (tool && !called.problem) {
+    Object.assign(called, await judge(agent, tool, { called, context: contextOf(request), confidence }));
+    if (mender?.mended.length) called.mended = mender.mended;
+  }
+  logRefusal(turn.log, request, called);
+  return called;
+}
+
+async function readBuiltIn({ builtIns, log, request }: Turn, name: string, args: () => unknown) {
+  const tool = builtIns.get(name);
+  if (!tool) return undefined;
+  const mended = () => new Mender(tool.offer.inputSchema, true).mend(args());
+  const input = await validate(tool.input, mended, { redactor: new Redactor([]) });
+  if (input.error === undefined) {
+    const fields = decode(input.value) as Record<string, unknown>;
+    return { builtIn: (name === 'finish' ? { name, output: encode(fields.output) } : { ...fields, name }) as BuiltIn };
+  }
+  // Undoing is the safe side, so an abort counts whatever its arguments.
+  if (name === 'abort') return { builtIn: { name, reason: 'It gave no reason.' } as const };
+  const problem = { kind: 'invalid', message: `Invalid arguments: ${input.error}.` } as const;
+  logRefusal(log, request, { tool: name, problem });
+  return { problem };
 }
 
 /** `args` gives the arguments or throws why not. `input` is what goes back to the provider, which needs an object. */
@@ -61,22 +113,12 @@ function argumentsOf(call: LanguageModelV4ToolCall, complete: boolean): { args: 
     throw new Error(why);
   };
   try {
-    const parse = () => JSON.parse(call.input.trim() || '{}') as unknown;
+    const parse = () => parseExactly(call.input.trim() || '{}');
     const parsed = parse();
     encode(parsed);
     const input = isRecord(parsed) ? parsed : {};
     return { input, args: complete ? parse : refuse('the reply was cut off, so they may be incomplete') };
   } catch (error) {
     return { input: {}, args: refuse(`they are not usable JSON (${messageOf(error)})`) };
-  }
-}
-
-/** An abort counts whatever its arguments, since undoing is the safe side. */
-function reasonIn(args: () => unknown): string {
-  try {
-    const { reason } = args() as { reason: string };
-    return clip(`The model aborted the task: ${reason.trim()}`);
-  } catch {
-    return 'The model aborted the task.';
   }
 }

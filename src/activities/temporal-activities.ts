@@ -7,7 +7,8 @@ import { ACTIVITY, HEARTBEAT_TIMEOUT } from '../protocol/names.js';
 import { attempt } from './attempt.js';
 import { begin } from './begin.js';
 import { logMilestones } from './milestones.js';
-import { prepare, type Host } from './prepare.js';
+import { onOutcome } from './outcome-hook.js';
+import { availableTools, contextOf, logRefusal, prepare, type Host } from './prepare.js';
 import { think } from './think.js';
 import { verify } from './verify.js';
 
@@ -22,11 +23,17 @@ export function temporalActivities(host: Host): Record<string, (request: never) 
 
   const handlers: Handlers = {
     begin: (request) => begin(host.registry, request, { ...execution(), ordinal: request.task }),
-    prepare: async (request) => ({ entries: [await prepare(host, request, request.tool, () => decode(request.args))] }),
+    async prepare(request) {
+      const tools = availableTools(host.registry.toolsOf(undefined), contextOf(request));
+      const called = await prepare(request, tools, request.tool, () => decode(request.args));
+      logRefusal(host.log, request, called);
+      return { entries: [called] };
+    },
     think: (request) => think(host, request, cancellationSignal()),
     read: (request) => answer(request, Date.now() + request.timeout),
     verify: (request) => verify(host.registry, request),
     write: (request) => whileHeartbeating(async () => answer(request, await timeLimitOf(request))),
+    onOutcome: (request) => onOutcome(host, request),
     record: () => Promise.resolve({}),
   };
 

@@ -1,18 +1,24 @@
-import type { APICallError, LanguageModelV4GenerateResult } from '@ai-sdk/provider';
+import { randomUUID } from 'node:crypto';
+import type { LanguageModelV4, LanguageModelV4CallOptions } from '@ai-sdk/provider';
 import { gateway, wrapLanguageModel } from 'ai';
 import { LIMITS } from '../core/limits.js';
 import type { ThinkRequest, Thought } from '../core/ports.js';
 import { messageOf } from '../core/text.js';
-import type { Context } from '../core/types.js';
-import { decode, isRecord, sizeOf } from '../core/values.js';
+import { sizeOf } from '../core/values.js';
 import { MODEL_TIMEOUT } from '../protocol/names.js';
-import type { FromContext } from './agent.js';
-import { retryAfterOf } from './http.js';
-import type { LoadedAgent } from './load-agent.js';
-import type { Host } from './prepare.js';
+import { fromContext } from './agent.js';
+import { failureOf, refusesTemperature } from './model-errors.js';
+import { withConfidence } from './offer.js';
+import { availableTools, contextOf, type Host } from './prepare.js';
 import { promptOf } from './prompt.js';
-import { readReply } from './reply.js';
+import { readReply, type Generated, type Turn } from './reply.js';
+import { collect } from './stream.js';
 import { withTimeLimit } from './time-limit.js';
+
+const DEFAULT_TEMPERATURE = 0.2;
+
+/** The models that have refused a temperature. */
+const withoutTemperature = new Set<string>();
 
 /** One call of an agent's model, with the calls in its reply made into steps. Never throws. */
 export async function think(host: Host, request: ThinkRequest, outer?: AbortSignal): Promise<Thought> {
@@ -20,17 +26,18 @@ export async function think(host: Host, request: ThinkRequest, outer?: AbortSign
   const started = performance.now();
   const line = () => ({ task: origin.workflowId, agent: name, durationMs: Math.round(performance.now() - started) });
   try {
-    const agent = host.registry.agents.get(name);
-    if (!agent) throw new Error(`The worker has no agent "${name}". Deploy one that has.`);
-    const generated = await withTimeLimit(MODEL_TIMEOUT, outer, (signal) => generate(agent, request, signal));
-    const thought = await readReply(host, agent, request, generated);
+    const turn = turnOf(host, request);
+    const thought = await readReply(
+      turn,
+      await withTimeLimit(MODEL_TIMEOUT, outer, (signal) => generate(turn, signal)),
+    );
     if (sizeOf(thought) > LIMITS.valueBytes) {
       return {
         failure: `The model's reply, with its arguments, is over ${LIMITS.valueBytes} bytes.`,
         retryable: false,
       };
     }
-    host.log.info({ ...line(), calls: thought.reply.calls.length }, 'model replied');
+    host.log.info({ ...line(), calls: thought.reply.calls.length, tokens: thought.reply.tokens }, 'model replied');
     return thought;
   } catch (error) {
     const failed = failureOf(error);
@@ -40,46 +47,60 @@ export async function think(host: Host, request: ThinkRequest, outer?: AbortSign
   }
 }
 
-async function generate(
-  agent: LoadedAgent,
-  { began, transcript }: ThinkRequest,
-  abortSignal: AbortSignal,
-): Promise<LanguageModelV4GenerateResult> {
-  const context = decode(began.context) as Context;
-  const resolve = <Value>(value: FromContext<Value>) =>
-    typeof value === 'function' ? (value as (context: Context) => Value | PromiseLike<Value>)(context) : value;
-
-  const chosen = await resolve(agent.model);
-  const provider = globalThis.AI_SDK_DEFAULT_PROVIDER ?? gateway;
-  const model = typeof chosen === 'string' ? provider.languageModel(chosen) : chosen;
-  const prompt = promptOf(await resolve(agent.instructions), transcript);
-  // Wrapping brings a model of an earlier AI SDK generation up to the current interface.
-  return wrapLanguageModel({ model, middleware: [] }).doGenerate({
-    ...agent.settings,
-    prompt,
-    tools: agent.offered,
-    abortSignal,
-  });
+function turnOf({ registry, log }: Host, request: ThinkRequest): Turn {
+  const agent = registry.agents.get(request.began.name);
+  if (!agent) throw new Error(`The worker has no agent "${request.began.name}". Deploy one that has.`);
+  const opened = [...agent.tools].filter(([, { group }]) => group === undefined || request.groups.includes(group));
+  const builtIns = new Map([...agent.builtIns].filter(([name]) => name !== 'ask_user' || request.conversation));
+  return { agent, request, tools: availableTools(new Map(opened), contextOf(request)), builtIns, log };
 }
 
-/** A provider's own message may quote the key, so only the debug log gets it. */
-function failureOf(error: unknown): Exclude<Thought, { reply: unknown }> {
-  const { name, statusCode, data, isRetryable, responseHeaders } = Object(error) as Partial<APICallError>;
-  if (statusCode === 401 || statusCode === 403) {
-    return { failure: `The model's provider refused the credentials (HTTP ${statusCode}).`, retryable: false };
+async function generate(turn: Turn, abortSignal: AbortSignal): Promise<Generated> {
+  const { agent, request, tools, builtIns } = turn;
+  const context = contextOf(request);
+  const chosen = await fromContext(agent.model, context);
+  const named =
+    typeof chosen === 'string' ? (globalThis.AI_SDK_DEFAULT_PROVIDER ?? gateway).languageModel(chosen) : chosen;
+  // Wrapping brings a model of an earlier AI SDK generation up to the current interface.
+  const model = wrapLanguageModel({ model: named, middleware: [] });
+
+  const offers = [...tools.values()].map(({ offer }) => (agent.statesConfidence ? withConfidence(offer) : offer));
+  const options = {
+    ...agent.settings,
+    prompt: promptOf(await fromContext(agent.instructions, context), request),
+    tools: [...offers, ...[...builtIns.values()].map(({ offer }) => offer)],
+    abortSignal,
+  };
+
+  const modelName = `${model.provider} ${model.modelId}`;
+  if (options.temperature !== undefined || withoutTemperature.has(modelName)) return call(turn, model, options);
+  try {
+    return await call(turn, model, { ...options, temperature: DEFAULT_TEMPERATURE });
+  } catch (error) {
+    if (!refusesTemperature(error)) throw error;
+    withoutTemperature.add(modelName);
+    return call(turn, model, options);
   }
-  if (statusCode !== undefined) {
-    const { code, type } = isRecord(data) && isRecord(data.error) ? data.error : {};
-    const said = [code, type].filter((word) => typeof word === 'string' && /^[a-z_]{1,60}$/.test(word)).join(', ');
-    return {
-      failure: `The model's provider answered HTTP ${statusCode}${said && ` (${said})`}. The debug log has its message.`,
-      retryable: isRetryable ?? false,
-      retryAfter: retryAfterOf(responseHeaders?.['retry-after']),
-    };
-  }
-  const message = messageOf(error).replace(
-    /"[^]*" is an invalid header value/,
-    'the key or another header is not valid',
-  );
-  return { failure: `The model call failed: ${message}`, retryable: isRetryable ?? name !== 'AI_LoadAPIKeyError' };
+}
+
+async function call(turn: Turn, model: LanguageModelV4, options: LanguageModelV4CallOptions): Promise<Generated> {
+  const { agent, request, log } = turn;
+  if (!agent.onToken) return model.doGenerate(options);
+
+  // Not a count: after a crash, a call runs again and looks like a first.
+  const about = {
+    taskId: request.began.origin.workflowId,
+    turn: request.turn,
+    attempt: randomUUID(),
+    context: contextOf(request),
+  };
+  let failed = false;
+  const onFailure = (error: unknown) => {
+    if (!failed) log.warn({ task: about.taskId, error: messageOf(error) }, 'onToken failed');
+    failed = true;
+  };
+  return collect((await model.doStream(options)).stream, (text) => {
+    if (options.abortSignal?.aborted) return;
+    new Promise((resolve) => resolve(agent.onToken?.({ ...about, text }))).catch(onFailure);
+  });
 }

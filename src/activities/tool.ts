@@ -63,8 +63,34 @@ interface IrreversibleOptions<Hold> {
   hold?: Hold;
   /** By default a call that a model chose needs approval, and one from saga code does not. */
   approval?: boolean;
-  /** An approval that nobody has given by then is denied. By default 24 hours. */
-  approvalExpiry?: Duration;
+}
+
+export interface Description {
+  summary: string;
+  useWhen?: string;
+  avoidWhen?: string;
+  returns?: string;
+}
+
+/** `error` says that the target refused, so that nothing happened, although the call returned. */
+export type Check = undefined | void | 'empty' | { warning: string } | { error: string; code?: string };
+
+/** These shape what a model may do with the tool, and what it sees of the result. Sagas are not bound by them. */
+interface ModelOptions<Args, Input, Output> {
+  /** Arguments to show the model. Each is checked against the schema when the worker starts. */
+  examples?: Args[];
+  /** Tools that must have succeeded before this one is run. */
+  requires?: string[];
+  /** The fields that say which business object a write is about. A second call for it is a repeat or a conflict. */
+  identity?: (keyof Input & string)[];
+  /** With `identity`: the fields in which a repeat may differ and still mean the same. */
+  wording?: (keyof Input & string)[];
+  /** For a read: the same call gets the same result again, until the task's next write. */
+  cache?: boolean;
+  /** What the model is shown in place of the output, which it can still page through. */
+  summarize?: (output: Output, input: Input) => unknown;
+  /** Short values, such as the current order's id, that the model is shown on every later turn. */
+  entities?: (output: Output, input: Input) => Record<string, string | number | undefined>;
 }
 
 type Never<Options> = { [Name in keyof Options]?: never };
@@ -72,13 +98,20 @@ type Reversible = Never<IrreversibleOptions<boolean>>;
 
 export type ToolDefinition<Schema extends z.ZodType, Output, TheEffect extends Effect, Hold extends boolean> = {
   /** Needed for a tool that an agent has. */
-  description?: string;
+  description?: string | Description;
   input: Schema;
   effect?: TheEffect;
   execute: (input: z.output<Schema>, call: Call) => Output | PromiseLike<Output>;
   /** Names of fields to hide in logs, besides the usual ones such as `password` and `token`. */
   redact?: string[];
-} & SettlingOptions<z.output<Schema>, NoInfer<Output>, Call> &
+  /** Unless this returns true, the tool is neither shown to the caller's model nor run. */
+  availableTo?: (context: Context) => boolean;
+  /** Looks at each result. */
+  check?: (output: NoInfer<Output>, input: z.output<Schema>) => Check;
+  /** An operator's approval that has not come by then is denied. By default 24 hours. */
+  approvalExpiry?: Duration;
+} & ModelOptions<NoInfer<z.input<Schema>>, NoInfer<z.output<Schema>>, NoInfer<Output>> &
+  SettlingOptions<z.output<Schema>, NoInfer<Output>, Call> &
   (
     | ({ effect?: 'write'; compensate: Compensation<z.output<Schema>, NoInfer<Output>> } & Reversible)
     | ({ effect: 'read' | 'keep'; compensate?: never } & Reversible)
@@ -86,7 +119,7 @@ export type ToolDefinition<Schema extends z.ZodType, Output, TheEffect extends E
   );
 
 export interface Tool<Args = unknown, Result = unknown> extends ToolTypes<Args, Result> {
-  readonly description?: string;
+  readonly description?: string | Description;
   readonly input: z.ZodType;
 }
 

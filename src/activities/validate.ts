@@ -1,9 +1,16 @@
 import type { z } from 'zod';
 import { describeIssues } from '../core/schema.js';
-import { messageOf } from '../core/text.js';
-import { encode, type Encoded } from '../core/values.js';
+import { clip, messageOf } from '../core/text.js';
+import { encode, encodeResult, type Encoded } from '../core/values.js';
+import type { Redactor } from './log.js';
 
 export type Validated = { value: Encoded; error?: undefined } | { error: string };
+
+interface Options {
+  maxBytes?: number;
+  /** With one, an error quotes each value that is wrong. */
+  redactor?: Redactor;
+}
 
 /**
  * Parses a value once, and encodes the result for history. Defaults and transforms never run again, so every attempt
@@ -12,13 +19,15 @@ export type Validated = { value: Encoded; error?: undefined } | { error: string 
 export async function validate(
   schema: z.ZodType | undefined,
   value: () => unknown,
-  maxBytes?: number,
+  { maxBytes, redactor }: Options = {},
 ): Promise<Validated> {
   let data;
   try {
-    const parsed = schema ? await schema.safeParseAsync(value()) : { data: value() };
-    if ('error' in parsed && parsed.error) return { error: describeIssues(parsed.error.issues) };
-    data = parsed.data;
+    data = value();
+    const parsed = await schema?.safeParseAsync(data);
+    if (parsed?.error)
+      return { error: describeIssues(redactor ? quoting(parsed.error.issues, data, redactor) : parsed.error.issues) };
+    if (parsed) data = parsed.data;
   } catch (error) {
     return { error: messageOf(error) };
   }
@@ -27,4 +36,15 @@ export async function validate(
   } catch (error) {
     return { error: `it cannot be stored as it is (${messageOf(error)})` };
   }
+}
+
+function quoting(issues: z.core.$ZodIssue[], data: unknown, redactor: Redactor) {
+  const shown = redactor.whole(encodeResult(data));
+  return issues.map(({ path, message }) => {
+    const got = path.reduce<unknown>((part, key) => (Object(part) as Record<PropertyKey, unknown>)[key], shown);
+    return {
+      path,
+      message: got === undefined || path.length === 0 ? message : `${message} (got ${clip(JSON.stringify(got), 100)})`,
+    };
+  });
 }

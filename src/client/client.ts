@@ -1,16 +1,11 @@
 import { Client, Connection, WorkflowExecutionAlreadyStartedError } from '@temporalio/client';
-import { millisecondsOf, NOT_A_DURATION, type Duration } from '../core/duration.js';
-import { LIMITS } from '../core/limits.js';
-import type { Outcome } from '../core/outcome.js';
-import { canonical } from '../core/readable.js';
-import { messageOf } from '../core/text.js';
+import type { Duration } from '../core/duration.js';
 import type { TaskTypes, WithContext } from '../core/types.js';
-import { encode, isRecord, type Encoded } from '../core/values.js';
 import { connect, type ConnectionOptions } from '../protocol/connection.js';
-import type { Start } from '../protocol/envelope.js';
-import { TaskConflict, TaskRefused } from './errors.js';
-import { TaskHandle } from './handle.js';
-import { decodeFirst, pagesOf } from './history.js';
+import { TaskHandle, type Result } from './handle.js';
+import { firstEventOf, RunHistory } from './history.js';
+import { send, type SendOptions, type SendResult } from './send.js';
+import { refuseIfDifferent, startOf } from './start.js';
 
 /** An agent goes by its `name`, and a saga by the name under which it is exported. */
 type NameOf<Definition, Key> = '~task' extends keyof Definition
@@ -36,8 +31,6 @@ export type StartOptions<Input = unknown> = WithContext &
     deadline?: Duration;
   };
 
-const MAX_ID_BYTES = 255;
-
 /** The server pages history by count, so one page can be a whole history. gRPC's own limit is 4 MB. */
 const MAX_PAGE_BYTES = 128 * 1024 * 1024;
 
@@ -51,7 +44,7 @@ export class TaskClient<Tasks extends Catalogue = Catalogue> {
   async run<Name extends keyof Tasks & string>(
     name: Name,
     options: StartOptions<Tasks[Name]['input']>,
-  ): Promise<Outcome<Tasks[Name]['output']>> {
+  ): Promise<Result<Tasks[Name]['output']>> {
     return (await this.start(name, options)).result();
   }
 
@@ -70,9 +63,19 @@ export class TaskClient<Tasks extends Catalogue = Catalogue> {
       });
     } catch (error) {
       if (!(error instanceof WorkflowExecutionAlreadyStartedError)) throw error;
-      await this.refuseIfDifferent(options.id, name, start);
+      const history = new RunHistory(this.client, options.id);
+      await history.read([(await firstEventOf(this.client, options.id)) ?? {}]);
+      refuseIfDifferent(history, name, start);
     }
     return new TaskHandle(this.client, options.id);
+  }
+
+  /** Starts or continues a conversation with an agent, and waits for the reply to this message. */
+  send<Name extends keyof Tasks & string>(
+    name: Name,
+    options: SendOptions,
+  ): Promise<SendResult<Tasks[Name]['output']>> {
+    return send(this.client, this.taskQueue, name, options);
   }
 
   get<Name extends keyof Tasks & string = keyof Tasks & string>(id: string): TaskHandle<Tasks[Name]['output']> {
@@ -82,51 +85,6 @@ export class TaskClient<Tasks extends Catalogue = Catalogue> {
   close(): Promise<void> {
     return this.client.connection.close();
   }
-
-  private async refuseIfDifferent(id: string, name: string, start: Start): Promise<void> {
-    const page = await pagesOf(this.client, id, { pageSize: 1 }).next();
-    const started = page.done ? undefined : page.value[0]?.workflowExecutionStartedEventAttributes;
-    const context = { type: 'workflow', namespace: this.client.options.namespace, workflowId: id } as const;
-    const payload = await decodeFirst(this.client, started?.input?.payloads, context);
-    const first: Start = isRecord(payload) ? payload : {};
-
-    const difference =
-      (started?.workflowType?.name !== name && `as ${started?.workflowType?.name}`) ||
-      (canonical(first.input) !== canonical(start.input) && 'with other input') ||
-      (canonical(first.context ?? {}) !== canonical(start.context ?? {}) && 'with another context');
-    if (difference) throw new TaskConflict(`Task "${id}" was already started ${difference}. Use a new id.`);
-  }
-}
-
-function startOf({
-  id,
-  input,
-  context,
-  deadline,
-}: {
-  id: unknown;
-  input?: unknown;
-  context?: unknown;
-  deadline?: Duration;
-}): Start {
-  if (typeof id !== 'string' || !id.trim() || Buffer.byteLength(id) > MAX_ID_BYTES) {
-    throw new TaskRefused(`A task needs an id: a string of 1 to ${MAX_ID_BYTES} bytes.`);
-  }
-  const refuse = (why: string) => new TaskRefused(`Task "${id}" was not started: ${why}.`);
-  if (deadline !== undefined && millisecondsOf(deadline) === undefined)
-    throw refuse(`for its deadline, ${NOT_A_DURATION}`);
-  const stored = (what: string, value: unknown, maxBytes: number): Encoded => {
-    try {
-      return encode(value, { maxBytes });
-    } catch (error) {
-      throw refuse(`its ${what} cannot be stored, as ${messageOf(error)}`);
-    }
-  };
-  return {
-    input: stored('input', input, LIMITS.valueBytes),
-    context: stored('context', context, LIMITS.contextBytes),
-    deadline,
-  };
 }
 
 /**

@@ -30,3 +30,8 @@ export class TaskInterrupted extends Error {
     super(message);
   }
 }
+
+/** The conversation was cancelled, terminated or silent for too long, and takes no more messages. */
+export class ConversationEnded extends Error {
+  override readonly name = 'ConversationEnded';
+}

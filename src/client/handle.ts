@@ -8,15 +8,16 @@ import {
   type WorkflowHandle,
 } from '@temporalio/client';
 import { millisecondsOf, NOT_A_DURATION, type Duration } from '../core/duration.js';
-import type { Outcome } from '../core/outcome.js';
+import { decodeOutcome, type Outcome } from '../core/outcome.js';
 import type { Decision, EscalationAction } from '../core/questions.js';
 import { stepLabel } from '../core/text.js';
 import { encode } from '../core/values.js';
 import { outcomeIn } from '../protocol/fold.js';
 import { DECISION_SIGNAL, DECISION_UPDATE } from '../protocol/names.js';
 import { DecisionRefused, TaskInterrupted, TaskRefused } from './errors.js';
-import { notFound, pagesOf, RunHistory } from './history.js';
-import { currentStatusOf, decodeOutcome, statusOf, type TaskStatus } from './status.js';
+import { eventsOf, transcriptOf, type TaskEvent, type TranscriptItem } from './events.js';
+import { describe, notFound, pagesOf, RunHistory } from './history.js';
+import { currentStatusOf, statusOf, type TaskStatus } from './status.js';
 
 export interface Resolution {
   action: EscalationAction;
@@ -25,6 +26,9 @@ export interface Resolution {
   /** With `applied` or `done`: what `execute` would have returned. */
   output?: unknown;
 }
+
+/** An outcome, with the transcript if the model handed the task over to a person. */
+export type Result<Output> = Outcome<Output> & { transcript?: TranscriptItem[] };
 
 const DECISION_TIMEOUT = 15_000;
 
@@ -51,7 +55,7 @@ export class TaskHandle<Output = unknown> {
   }
 
   /** Waits for the outcome, for as long as it takes. A rollback is an outcome, and is not thrown. */
-  async result(): Promise<Outcome<Output>> {
+  async result(): Promise<Result<Output>> {
     let closing: unknown;
     try {
       closing = await this.workflow.result();
@@ -61,43 +65,38 @@ export class TaskHandle<Output = unknown> {
       closing = error.cause instanceof ApplicationFailure ? error.cause.details?.[0] : undefined;
     }
     const outcome = outcomeIn(closing);
-    return outcome ? decodeOutcome(outcome) : outcomeOrThrow(await this.status());
+    const result = outcome ? decodeOutcome<Output>(outcome) : outcomeOrThrow(await this.status());
+    const handedOver = result.status !== 'committed' && result.reason.kind === 'handover';
+    return handedOver ? { ...result, transcript: await this.transcript() } : result;
   }
 
-  /** Yields the status now, and again as it changes, until the workflow ends. */
-  async *watch({ signal }: { signal?: AbortSignal } = {}): AsyncGenerator<TaskStatus<Output>> {
-    const cancellable = <T>(call: () => Promise<T>) => (signal ? this.client.withAbortSignal(signal, call) : call());
-    for (;;) {
-      // Following starts from the first event, and the states on the way to the present are not to be shown.
-      const present = await cancellable(() => this.workflow.describe()).catch((error: unknown) => {
-        throw error instanceof WorkflowNotFoundError ? notFound(this.client, this.id, error) : error;
-      });
-      const history = new RunHistory(this.client, this.id);
-      const pages = pagesOf(this.client, this.id, { runId: present.runId, follow: true });
-      let shown: string | undefined;
-      for (let page; !(page = await cancellable(() => pages.next())).done;) {
-        await history.read(page.value);
-        if (history.lastEventId < present.historyLength || history.version === shown) continue;
-        shown = history.version;
-        yield currentStatusOf(history);
-      }
-      if (!history.continued) return;
-    }
+  /** Yields messages, steps, questions, decisions, outcomes and replies: from the start or after `cursor`, to the end. */
+  watch(options: { cursor?: string; signal?: AbortSignal } = {}): AsyncGenerator<TaskEvent<Output>> {
+    return eventsOf(this.client, this.id, { ...options, follow: true });
   }
 
-  /** Waits until the workflow has ended or a person is needed, or until `timeout`, and returns the status then. */
+  /** What the user and the agent have said so far, with the calls in between. Nothing is trimmed from it. */
+  transcript(): Promise<TranscriptItem[]> {
+    return transcriptOf(this.client, this.id);
+  }
+
+  /** Waits until the work has ended or a person is needed, or until `timeout`, and returns the status then. */
   async wait({ timeout }: { timeout?: Duration } = {}): Promise<TaskStatus<Output>> {
     const milliseconds = millisecondsOf(timeout);
     if (timeout !== undefined && milliseconds === undefined)
       throw new RangeError(`Invalid timeout: ${NOT_A_DURATION}.`);
     const signal = milliseconds === undefined ? undefined : AbortSignal.timeout(Math.min(milliseconds, 2 ** 31 - 1));
-    let latest: TaskStatus<Output> | undefined;
     try {
-      for await (latest of this.watch({ signal })) if (latest.questions.length > 0 || latest.error) break;
+      return await this.nextRest(signal);
     } catch (error) {
       if (!signal?.aborted) throw error;
+      return this.status();
     }
-    return latest ?? this.status();
+  }
+
+  /** The user's answer to a request for confirmation. It cannot answer anything that was put to an operator. */
+  confirm(questionId: string, { confirmed }: { confirmed: boolean }): Promise<void> {
+    return this.decide({ id: questionId, action: confirmed === true ? 'confirm' : 'decline', by: 'the user' });
   }
 
   approve(questionId: string, { by, reason }: { by: string; reason?: string }): Promise<void> {
@@ -123,6 +122,18 @@ export class TaskHandle<Output = unknown> {
     }
   }
 
+  private async nextRest(signal?: AbortSignal): Promise<TaskStatus<Output>> {
+    for (;;) {
+      const { runId, historyLength } = await describe(this.client, this.id);
+      const history = new RunHistory(this.client, this.id);
+      for await (const events of pagesOf(this.client, this.id, { runId, follow: true, signal })) {
+        await history.read(events);
+        // Following starts from the first event, and a wait that is already over does not count.
+        if (history.lastEventId >= historyLength && isAtRest(history)) return currentStatusOf(history);
+      }
+    }
+  }
+
   private async decide(decision: Decision): Promise<void> {
     try {
       await this.client.withDeadline(Date.now() + DECISION_TIMEOUT, () =>
@@ -145,6 +156,13 @@ export class TaskHandle<Output = unknown> {
     for await (const events of pagesOf(this.client, this.id)) await history.read(events);
     return history;
   }
+}
+
+function isAtRest({ closed, workflowError, ledgers, start }: RunHistory): boolean {
+  const { all } = ledgers;
+  if (closed || workflowError || all.some(({ open, listening }) => open.size > 0 || listening)) return true;
+  const started = all.length > 0 || start.carried?.desk.inbox.length === 0;
+  return start.conversation !== undefined && started && all.every(({ outcome }) => outcome);
 }
 
 function outcomeOrThrow<Output>(status: TaskStatus<Output>): Outcome<Output> {

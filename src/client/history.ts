@@ -1,7 +1,8 @@
-import { isGrpcServiceError, type Client } from '@temporalio/client';
+import { isGrpcServiceError, WorkflowNotFoundError, type Client } from '@temporalio/client';
 import type { Payload, SerializationContext } from '@temporalio/common';
 import { isRecord } from '../core/values.js';
-import { Ledgers } from '../protocol/fold.js';
+import type { Start } from '../protocol/envelope.js';
+import { Ledgers, type OnEntry } from '../protocol/fold.js';
 import { ACTIVITY_PREFIX, FAILURE } from '../protocol/names.js';
 import { TaskNotFound } from './errors.js';
 
@@ -19,23 +20,40 @@ export const notFound = (client: Client, id: string, cause: unknown) =>
     { cause },
   );
 
-/** The history of a run, by default the latest, a page at a time. With `follow`, it goes on until the run closes. */
+export const describe = (client: Client, id: string) =>
+  client.workflow
+    .getHandle(id)
+    .describe()
+    .catch((error: unknown) => {
+      throw error instanceof WorkflowNotFoundError ? notFound(client, id, error) : error;
+    });
+
+interface PageOptions {
+  /** By default the latest run. */
+  runId?: string;
+  /** Go on until the run closes. */
+  follow?: boolean;
+  signal?: AbortSignal;
+  pageSize?: number;
+}
+
 export async function* pagesOf(
   client: Client,
   workflowId: string,
-  { runId, follow = false, pageSize }: { runId?: string; follow?: boolean; pageSize?: number } = {},
+  { runId, follow = false, signal, pageSize }: PageOptions = {},
 ): AsyncGenerator<HistoryEvent[]> {
   const request = { namespace: client.options.namespace, execution: { workflowId, runId }, maximumPageSize: pageSize };
   let nextPageToken: Uint8Array | undefined;
   do {
+    const fetchPage = () =>
+      client.workflowService.getWorkflowExecutionHistory({ ...request, nextPageToken, waitNewEvent: follow });
     let page: Page;
     try {
-      page = await client.workflowService.getWorkflowExecutionHistory({
-        ...request,
-        nextPageToken,
-        waitNewEvent: follow,
-      });
+      signal?.throwIfAborted();
+      // A signal of its own for each request, since the SDK never removes its listener.
+      page = await (signal ? client.withAbortSignal(AbortSignal.any([signal]), fetchPage) : fetchPage());
     } catch (error) {
+      signal?.throwIfAborted();
       throw isGrpcServiceError(error) && Number(error.code) === GRPC_NOT_FOUND
         ? notFound(client, workflowId, error)
         : error;
@@ -45,7 +63,12 @@ export async function* pagesOf(
   } while (nextPageToken.length > 0);
 }
 
-export async function decodeFirst(
+export async function firstEventOf(client: Client, id: string, runId?: string): Promise<HistoryEvent | undefined> {
+  const page = await pagesOf(client, id, { runId, pageSize: 1 }).next();
+  return page.done ? undefined : page.value[0];
+}
+
+async function decodeFirst(
   client: Client,
   payloads: Payload[] | null | undefined,
   context: SerializationContext,
@@ -58,7 +81,9 @@ export async function decodeFirst(
 
 /** What one run's history says of its tasks. It needs no worker. */
 export class RunHistory {
-  readonly ledgers = new Ledgers();
+  readonly ledgers: Ledgers;
+  /** Empty for a workflow of the user's own. */
+  start: Start = {};
   workflowType = '';
   /** How the workflow ended, in words. Absent while it runs. */
   closed?: string;
@@ -66,7 +91,8 @@ export class RunHistory {
   refusal?: string;
   /** Why the workflow's code cannot go on, while that lasts. */
   workflowError?: string;
-  continued = false;
+  /** Set once the workflow has continued as new. */
+  nextRunId?: string;
   lastEventId = 0;
   /** The ids of Backstitch's running activities, by the events that scheduled them. */
   private readonly running = new Map<number, string>();
@@ -74,11 +100,9 @@ export class RunHistory {
   constructor(
     private readonly client: Client,
     readonly id: string,
-  ) {}
-
-  /** Differs whenever the status may. */
-  get version(): string {
-    return JSON.stringify([this.ledgers.entriesRead, this.closed, this.workflowError]);
+    onEntry?: OnEntry,
+  ) {
+    this.ledgers = new Ledgers(onEntry);
   }
 
   async read(events: HistoryEvent[]): Promise<void> {
@@ -110,7 +134,13 @@ export class RunHistory {
   }
 
   private async readWorkflow(event: HistoryEvent): Promise<void> {
-    this.workflowType = event.workflowExecutionStartedEventAttributes?.workflowType?.name ?? this.workflowType;
+    const started = event.workflowExecutionStartedEventAttributes;
+    if (started) {
+      this.workflowType = started.workflowType?.name ?? '';
+      const start = await this.decode(started.input?.payloads);
+      if (isRecord(start)) this.start = start;
+      this.ledgers.read(this.start.carried);
+    }
     if (event.workflowTaskCompletedEventAttributes) delete this.workflowError;
     // The server also fails workflow tasks for its own passing reasons, with no failure of the code's.
     const { cause, failure: trouble } = event.workflowTaskFailedEventAttributes ?? {};
@@ -129,14 +159,18 @@ export class RunHistory {
     } else if (event.workflowExecutionTerminatedEventAttributes) this.closed = 'was terminated';
     else if (event.workflowExecutionTimedOutEventAttributes) this.closed = 'hit a server timeout';
     else if (event.workflowExecutionCanceledEventAttributes) this.closed = 'was cancelled';
-    else if (event.workflowExecutionContinuedAsNewEventAttributes) this.continued = true;
+    this.nextRunId = event.workflowExecutionContinuedAsNewEventAttributes?.newExecutionRunId ?? undefined;
   }
 
-  private async fold(payloads: Payload[] | null | undefined, activity?: { activityId: string; isLocal: boolean }) {
+  private async fold(...payload: Parameters<RunHistory['decode']>): Promise<void> {
+    this.ledgers.read(await this.decode(...payload));
+  }
+
+  private decode(payloads: Payload[] | null | undefined, activity?: { activityId: string; isLocal: boolean }) {
     const workflow = { namespace: this.client.options.namespace, workflowId: this.id };
     const context: SerializationContext = activity
       ? { type: 'activity', ...workflow, ...activity }
       : { type: 'workflow', ...workflow };
-    this.ledgers.read(await decodeFirst(this.client, payloads, context));
+    return decodeFirst(this.client, payloads, context);
   }
 }

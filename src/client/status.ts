@@ -1,9 +1,8 @@
 import type { Reason } from '../core/entries.js';
-import { stepOf, type Ledger } from '../core/ledger.js';
-import type { Outcome } from '../core/outcome.js';
+import { stepOf, type Decided, type Ledger } from '../core/ledger.js';
+import { decodeOutcome, type Outcome } from '../core/outcome.js';
 import type { Decision, Question } from '../core/questions.js';
 import { inspect } from '../core/readable.js';
-import { decode, type Encoded } from '../core/values.js';
 import { viewOf, withValues, type StepView } from '../core/view.js';
 import type { RunHistory } from './history.js';
 
@@ -12,7 +11,10 @@ export type TaskState =
   | 'committing'
   | 'rolling_back'
   | 'awaiting_approval'
+  | 'awaiting_user'
   | 'escalated'
+  /** A conversation with no request in its current run. */
+  | 'idle'
   | Outcome['status']
   /** It never began. */
   | 'refused'
@@ -44,14 +46,25 @@ export interface TaskStatus<Output = unknown> {
   error?: string;
 }
 
-export const decodeOutcome = <Output>(outcome: Outcome<Encoded>): Outcome<Output> =>
-  outcome.status === 'committed' ? { ...outcome, output: decode(outcome.output) as Output } : outcome;
+export const questionOf = (ledger: Ledger, question: Question): OpenQuestion => ({
+  ...question,
+  input: inspect(stepOf(ledger, question.step).input),
+});
 
-function stateOf({ outcome, open, phase }: Ledger, closed: boolean): TaskState {
+export const decisionOf = ({ question, decision, at }: Decided): RecordedDecision => ({
+  ...decision,
+  output: inspect(decision.output),
+  step: question.step,
+  at,
+});
+
+function stateOf({ outcome, open, phase, listening }: Ledger, closed: boolean): TaskState {
   if (outcome) return outcome.status;
   if (closed) return 'interrupted';
-  if (open.size > 0)
-    return [...open.values()].every(({ kind }) => kind === 'approval') ? 'awaiting_approval' : 'escalated';
+  const kinds = [...open.values()].map(({ kind }) => kind);
+  if (kinds.some((kind) => kind !== 'approval' && kind !== 'confirmation')) return 'escalated';
+  if (kinds.includes('approval')) return 'awaiting_approval';
+  if (kinds.length > 0 || listening) return 'awaiting_user';
   return phase === 'stopped' ? 'rolling_back' : phase === 'committing' ? 'committing' : 'running';
 }
 
@@ -59,8 +72,17 @@ export function statusOf<Output>(history: RunHistory, ledger: Ledger | undefined
   const { id, closed, refusal } = history;
   const error = refusal ?? (closed ? `The workflow ${closed} before the task had an outcome.` : history.workflowError);
   if (!ledger) {
-    const state = refusal ? 'refused' : closed ? 'interrupted' : 'running';
-    return { id, name: history.workflowType, state, steps: [], questions: [], decisions: [], error };
+    const idle = history.start.carried?.desk.inbox.length === 0;
+    const state = refusal ? 'refused' : idle ? 'idle' : closed ? 'interrupted' : 'running';
+    return {
+      id,
+      name: history.workflowType,
+      state,
+      steps: [],
+      questions: [],
+      decisions: [],
+      error: idle ? history.workflowError : error,
+    };
   }
 
   const state = stateOf(ledger, closed !== undefined);
@@ -72,16 +94,8 @@ export function statusOf<Output>(history: RunHistory, ledger: Ledger | undefined
     name: ledger.began.name,
     state,
     steps,
-    questions: (closed ? [] : [...ledger.open.values()]).map((question) => ({
-      ...question,
-      input: inspect(stepOf(ledger, question.step).input),
-    })),
-    decisions: [...ledger.decided.values()].map(({ question, decision, at }) => ({
-      ...decision,
-      output: inspect(decision.output),
-      step: question.step,
-      at,
-    })),
+    questions: (closed ? [] : [...ledger.open.values()]).map((question) => questionOf(ledger, question)),
+    decisions: [...ledger.decided.values()].map(decisionOf),
     reason: ledger.reason,
     outcome: ledger.outcome && decodeOutcome(ledger.outcome),
     error: ledger.outcome ? undefined : error,

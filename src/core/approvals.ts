@@ -3,39 +3,53 @@ import type { Step } from './step.js';
 import type { Task } from './task.js';
 import { stepLabel } from './text.js';
 
+const ASK = {
+  user: { kind: 'confirmation', actions: ['confirm', 'decline'], verb: 'confirm' },
+  operator: { kind: 'approval', actions: ['approve', 'deny'], verb: 'approve' },
+} as const;
+
 /**
- * Asks for every approval that the steps still need, all at once, and returns the steps that were denied.
- * A model is told of a denial and can choose again. A saga cannot, so a denial stops it.
+ * Gets every yes that the steps still need, and returns the steps that were denied. Users are asked first, so that no
+ * operator is troubled with what they do not want. It also returns when the task is interrupted.
  */
 export async function awaitApprovals(task: Task, steps: Step[]): Promise<Step[]> {
-  const asked = steps.flatMap((step) => {
-    const expiry = step.policy?.approvalExpiry;
-    if (expiry === undefined || step.approved) return [];
-    const question = task.ask(step, {
-      kind: 'approval',
-      message: `${stepLabel(step)} cannot be undone, and is sent only if you approve it.`,
-      actions: ['approve', 'deny'],
-      expiresAt: task.ports.now() + expiry,
+  for (const who of ['user', 'operator'] as const) {
+    if (task.interrupted) break;
+    const { kind, actions, verb } = ASK[who];
+    const asked = steps.flatMap((step) => {
+      const need = step.needs?.[who];
+      if (!need) return [];
+      const message = `${stepLabel(step)} is sent only if you ${verb} it. ${need.reason ?? ''}`.trim();
+      const question = task.ask(step, {
+        kind,
+        message,
+        actions: [...actions],
+        expiresAt: task.ports.now() + need.expiry,
+      });
+      return [{ step, question, expiry: need.expiry }];
     });
-    return [{ step, question, expiry }];
-  });
-  if (asked.length === 0) return [];
+    if (asked.length === 0) continue;
 
-  task.ports.publish();
-  await Promise.all(
-    asked.map(async ({ step, question, expiry }) => {
-      await awaitDecision(task, question, expiry);
-      if (!step.approved && !task.ledger.began.agent) {
-        task.stop({ kind: 'denied', step: step.step, message: `${stepLabel(step)} was ${step.why}` });
-      }
-    }),
-  );
-  return asked.map(({ step }) => step).filter((step) => !step.approved);
+    task.ports.publish();
+    await Promise.all(asked.map(({ step, question, expiry }) => awaitDecision(task, step, question, expiry)));
+    const denied = steps.filter(({ state }) => state === 'unsent');
+    if (denied.length > 0) return denied;
+  }
+  return [];
 }
 
-async function awaitDecision(task: Task, { id }: Question, expiry: number): Promise<void> {
+async function awaitDecision(task: Task, step: Step, { id, kind }: Question, expiry: number): Promise<void> {
   const open = () => task.ledger.open.has(id);
-  await task.ports.wait(() => !open() || task.stopped, expiry);
-  const reason = task.stopped ? 'the task stopped' : 'the request for approval expired';
-  if (open()) task.decide({ id, action: 'deny', by: 'Backstitch', reason });
+  await task.ports.wait(() => !open() || task.interrupted, expiry);
+  if (open()) {
+    if (kind === 'confirmation' && !task.interrupted)
+      task.stop({ kind: 'idle', message: 'The user did not answer in time.' });
+    const by = 'Backstitch';
+    if (task.interrupted) task.decide({ id, action: 'withdraw', by, reason: task.whyInterrupted });
+    else task.decide({ id, action: 'deny', by, reason: 'the request for approval expired' });
+  }
+  // A model is told of a denial and can choose again. A saga cannot.
+  if (step.state === 'unsent' && !task.ledger.began.agent) {
+    task.stop({ kind: 'denied', step: step.step, message: `${stepLabel(step)} was ${step.why}` });
+  }
 }

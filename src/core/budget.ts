@@ -56,6 +56,10 @@ export class Budget {
     this.set(step, NOTHING);
   }
 
+  hasGrownPast({ events, bytes }: Usage): boolean {
+    return this.used.events > events || this.used.bytes > bytes;
+  }
+
   get hasRoomForNewWork(): boolean {
     return this.within(FOR_NEW_WORK);
   }

@@ -1,10 +1,18 @@
 import { awaitApprovals } from './approvals.js';
 import { deliver } from './deliver.js';
+import type { Problem } from './entries.js';
 import { retryDelay } from './policy.js';
 import { effectOf, settlingOf, type Step } from './step.js';
 import type { Task } from './task.js';
-import type { StepResult } from './transcript.js';
+import type { Notes } from './transcript.js';
 import type { Encoded } from './values.js';
+
+/** What the caller of a step, saga code or a model, is told. */
+export type StepResult =
+  | { status: 'done'; output: Encoded; notes?: Notes }
+  | { status: 'queued' }
+  | { status: 'failed'; problem: Problem }
+  | { status: 'unsent'; why: string };
 
 /** Takes a step that saga code or a model has called as far as it goes before the commit. */
 export async function runStep(task: Task, step: Step): Promise<StepResult> {
@@ -12,14 +20,15 @@ export async function runStep(task: Task, step: Step): Promise<StepResult> {
   task.reserveFor(step);
   task.stopIfOutOfRoom();
 
-  const sentAtOnce = effectOf(step) === 'irreversible' && !step.policy?.hold;
-  if (sentAtOnce && !task.stopped) {
+  if (!step.policy?.hold) {
     await awaitApprovals(task, [step]);
-    await task.ports.flush();
+    // The last look for a cancel, or for a message that was sent while the model was thinking.
+    const lastLook = effectOf(step) === 'irreversible' || (task.inbox && effectOf(step) !== 'read');
+    if (lastLook && !task.interrupted) await task.ports.flush();
   }
 
   let output: Encoded;
-  if (task.stopped || step.state !== 'pending') drop(task, step, 'the task stopped');
+  if (task.interrupted || step.state !== 'pending') drop(task, step, task.whyInterrupted);
   else if (step.policy?.hold) task.record({ type: 'held', step: step.step });
   else if (effectOf(step) === 'read') output = await read(task, step);
   else await deliver(task, step);
@@ -29,7 +38,9 @@ export async function runStep(task: Task, step: Step): Promise<StepResult> {
 
 /** Marks a step as never to be sent, unless it has been. */
 export function drop(task: Task, step: Step, why: string): void {
-  if (step.state === 'pending' || step.state === 'held') task.record({ type: 'dropped', step: step.step, why });
+  if (step.state !== 'pending' && step.state !== 'held') return;
+  task.record({ type: 'dropped', step: step.step, why });
+  task.reserveFor(step);
 }
 
 async function read(task: Task, step: Step): Promise<Encoded> {
@@ -45,16 +56,16 @@ async function read(task: Task, step: Step): Promise<Encoded> {
     const delay = mayRetry
       ? retryDelay(settlingOf(step), attempt, ports.random(), step.delivery.retryAfter)
       : undefined;
-    if (delay === undefined || (await ports.wait(() => task.stopped, delay))) {
+    if (delay === undefined || (await ports.wait(() => task.interrupted, delay))) {
       task.record({ type: 'failed', step: step.step, problem });
       return undefined;
     }
   }
 }
 
-function resultOf({ state, delivery, why, output }: Step, readOutput?: Encoded): StepResult {
-  if (state === 'read') return { status: 'done', output: readOutput };
-  if (state === 'applied') return { status: 'done', output };
+function resultOf({ state, delivery, why, output, notes }: Step, readOutput?: Encoded): StepResult {
+  if (state === 'read') return { status: 'done', output: readOutput, notes };
+  if (state === 'applied') return { status: 'done', output, notes };
   if (state === 'held') return { status: 'queued' };
   if (state === 'failed' && delivery.problem) return { status: 'failed', problem: delivery.problem };
   return { status: 'unsent', why: why ?? 'the task stopped' };

@@ -7,29 +7,30 @@ import type { Task } from './task.js';
 import { stepLabel } from './text.js';
 
 /**
- * Commits the task, or throws `TaskClosed` if it stops on the way. If approvals are denied, the ledger is open again
- * and those steps are returned.
+ * Commits the task, or throws `TaskClosed` if it stops on the way. After a denial or a new message the ledger is open
+ * again, and what was denied is returned.
  */
-export async function commit(task: Task, verify: () => Promise<void> | void): Promise<Step[]> {
+export async function commit(task: Task, verify: () => Promise<void> | void): Promise<{ denied: Step[] } | undefined> {
   task.throwIfStopped();
   task.record({ type: 'committing' });
   await task.drain();
   task.throwIfStopped();
-  await verify();
+  if (!task.interrupted) await verify();
   task.throwIfStopped();
 
   const held = task.ledger.steps.filter((step) => step.state === 'held');
   const denied = await awaitApprovals(task, held);
+  // The last look: a cancel or a message sent during a model call or `verify` is seen only after a fence.
+  const atStake = held.length > 0 || (task.inbox && task.ledger.landed.length > 0);
+  if (atStake && denied.length === 0 && !task.interrupted) await task.ports.flush();
   task.throwIfStopped();
-  if (denied.length > 0) {
+  if (denied.length > 0 || task.interrupted) {
     task.record({ type: 'reopened' });
-    return denied;
+    return { denied };
   }
 
-  // The last look: a cancel sent during a model call or `verify` is seen only after a fence.
-  if (held.length > 0) await task.ports.flush();
   for (const step of held) await release(task, step);
-  return [];
+  return undefined;
 }
 
 async function release(task: Task, step: Step): Promise<void> {

@@ -12,7 +12,8 @@ export async function deliver(task: Task, step: Step): Promise<void> {
   const { delivery } = step;
   const settling = settlingOf(step);
   const undoing = step.state === 'undoing';
-  const wanted = () => undoing || !task.stopped;
+  // A message does not call off a held call once the commit is sending them.
+  const wanted = () => undoing || !(step.policy?.hold ? task.stopped : task.interrupted);
   const abandoned = () => !wanted() && !delivery.doubt;
 
   while (UNSETTLED.includes(step.state)) {
@@ -47,7 +48,7 @@ async function attempt(task: Task, step: Step, { action, notAfter }: Move): Prom
 }
 
 function notLanded(last: Problem | undefined): Problem {
-  if (!last) return { kind: 'unavailable', message: 'The task stopped before it was sent.' };
+  if (!last) return { kind: 'unavailable', message: 'It was called off before it was sent.' };
   if (last.kind !== 'error') return last;
   return { ...last, kind: 'unavailable', message: `${last.message} (a look-up showed that it did not take effect)` };
 }

@@ -1,12 +1,15 @@
 import type { Origin } from './keys.js';
+import type { Decided } from './ledger.js';
 import type { Outcome } from './outcome.js';
 import type { Policy } from './policy.js';
 import type { Decision, Question } from './questions.js';
+import type { Step } from './step.js';
+import type { Letter, Notes, Said } from './transcript.js';
 import type { Encoded, Json } from './values.js';
 
 /** Why a call or an attempt did not succeed. */
 export interface Problem {
-  kind: 'invalid' | 'rejected' | 'unavailable' | 'error';
+  kind: 'invalid' | 'denied' | 'rejected' | 'unavailable' | 'error';
   message: string;
   code?: string;
   details?: Json;
@@ -14,15 +17,29 @@ export interface Problem {
 
 /** Why a task stopped short of its commit. */
 export interface Reason {
-  kind: 'error' | 'step_failed' | 'aborted' | 'model' | 'limit' | 'verify' | 'denied' | 'deadline' | 'cancelled';
+  kind:
+    | 'error'
+    | 'step_failed'
+    | 'aborted'
+    | 'handover'
+    | 'model'
+    | 'limit'
+    | 'verify'
+    | 'denied'
+    | 'idle'
+    | 'deadline'
+    | 'cancelled';
   message: string;
   step?: number;
+  /** The target's code, or the name of the breaker that tripped. */
   code?: string;
+  /** The latest calls before a breaker tripped. */
+  chain?: string[];
 }
 
 /** How one attempt, or one look-up with `reconcile`, ended. */
 export type Answer =
-  | { kind: 'returned'; output?: Encoded }
+  | { kind: 'returned'; output?: Encoded; notes?: Notes }
   | { kind: 'refused'; problem: Problem; retryAfter?: number }
   | { kind: 'unknown'; problem: Problem; limitAt: number }
   | { kind: 'absent' };
@@ -45,6 +62,23 @@ export interface Called {
   policy?: Policy;
   /** Set if the call cannot be made. */
   problem?: Problem;
+  /** The slips in a model's arguments that were put right. */
+  mended?: string[];
+  /** Whose yes an agent's policy wants for it. */
+  needs?: Needs;
+}
+
+export type Needs = Partial<Record<'user' | 'operator', { expiry: number; reason?: string }>>;
+
+/** A task's ledger as it goes on in a new run, without the steps that no longer matter. */
+export interface Resumed {
+  type: 'resumed';
+  began: Began;
+  policies: [string, Policy][];
+  steps: Omit<Step, 'policy'>[];
+  landed: number[];
+  decided: Decided[];
+  nextStep: number;
 }
 
 export interface Answered {
@@ -59,15 +93,20 @@ export type StepEntry =
   | { type: 'dropped'; step: number; why: string }
   | { type: 'sent'; step: number; at: number; lookUp?: true }
   | { type: 'failed'; step: number; problem: Problem }
+  | { type: 'reused'; step: number; from: number }
   | { type: 'undoing'; step: number };
 
 /** Everything that can happen to a task. */
 export type Entry =
   | Began
+  | Resumed
   | Called
   | StepEntry
   | { type: 'asked'; question: Question }
   | { type: 'decided'; decision: Decision; at: number }
+  | { type: 'heard'; letter: Letter }
+  | { type: 'said'; said: Said }
+  | { type: 'listening'; on: boolean }
   | { type: 'committing' }
   | { type: 'reopened' }
   | { type: 'stopped'; reason: Reason }

@@ -20,3 +20,5 @@ export function stepKey(origin: Origin, step: number, tool: string, input: Encod
 }
 
 export const compensationKey = (forwardKey: string): string => v5('compensate', forwardKey);
+
+export const hashOf = (text: string): string => v5(JSON.stringify(text), BACKSTITCH).replaceAll('-', '').slice(0, 24);

@@ -1,8 +1,8 @@
-import type { Began, Called, Entry, Reason } from './entries.js';
+import type { Began, Called, Entry, Reason, Resumed } from './entries.js';
 import type { Outcome } from './outcome.js';
 import type { Policy } from './policy.js';
 import type { Decision, Question } from './questions.js';
-import { advance, applyDecision, newDelivery, type Step } from './step.js';
+import { advance, applyDecision, effectOf, newDelivery, type Step } from './step.js';
 import type { Encoded } from './values.js';
 
 export interface Decided {
@@ -17,27 +17,56 @@ export interface Ledger {
   /** New calls are accepted only while it is open. */
   phase: 'open' | 'committing' | 'stopped' | 'ended';
   policies: Map<string, Policy>;
+  /** In order. After continue-as-new, only those that still matter. */
   steps: Step[];
+  nextStep: number;
   /** The steps that took effect, in the order in which they did. */
   landed: Step[];
   open: Map<string, Question>;
   decided: Map<string, Decided>;
+  /** It waits for the user to answer a question of the model's. */
+  listening: boolean;
   reason?: Reason;
   outcome?: Outcome<Encoded>;
 }
 
-export const openLedger = (began: Began): Ledger => ({
-  began,
-  phase: 'open',
-  policies: new Map(),
-  steps: [],
-  landed: [],
-  open: new Map(),
-  decided: new Map(),
-});
+export function openLedger(first: Began | Resumed): Ledger {
+  const fresh = { policies: [], steps: [], landed: [], decided: [], nextStep: 1 };
+  const from = first.type === 'began' ? { ...fresh, began: first } : first;
+  const policies = new Map(from.policies);
+  const ledger: Ledger = {
+    began: from.began,
+    phase: 'open',
+    policies,
+    steps: from.steps.map((step) => ({ ...step, policy: policies.get(step.tool) })),
+    nextStep: from.nextStep,
+    landed: [],
+    open: new Map(),
+    decided: new Map(from.decided.map((decided) => [decided.question.id, decided])),
+    listening: false,
+  };
+  ledger.landed = from.landed.map((number) => stepOf(ledger, number));
+  return ledger;
+}
 
-export function stepOf(ledger: Ledger, number: number): Step {
-  const step = ledger.steps[number - 1];
+/** The entry from which a new run goes on. The ledger must be open, with nothing in flight. */
+export function resumeEntry({ began, policies, steps, landed, decided, nextStep }: Ledger): Resumed {
+  const matters = (step: Step) => step.state === 'applied' || effectOf(step) === 'irreversible';
+  return {
+    type: 'resumed',
+    began,
+    policies: [...policies],
+    steps: steps.filter(matters).map((step) => ({ ...step, policy: undefined, notes: undefined, mended: undefined })),
+    landed: landed.filter(matters).map(({ step }) => step),
+    decided: [...decided.values()],
+    nextStep,
+  };
+}
+
+export function stepOf({ steps, nextStep }: Ledger, number: number): Step {
+  // Counted from the end, since only steps from before continue-as-new can be missing.
+  const guess = steps[steps.length - (nextStep - number)];
+  const step = guess?.step === number ? guess : steps.find((each) => each.step === number);
   if (!step) throw new Error(`The ledger is inconsistent: it has no step ${number}`);
   return step;
 }
@@ -46,6 +75,7 @@ export function stepOf(ledger: Ledger, number: number): Step {
 export function apply(ledger: Ledger, entry: Entry): void {
   switch (entry.type) {
     case 'began':
+    case 'resumed':
       throw new Error('The ledger is inconsistent: the task began twice');
     case 'called':
       return addStep(ledger, entry);
@@ -54,6 +84,12 @@ export function apply(ledger: Ledger, entry: Entry): void {
       return;
     case 'decided':
       return decide(ledger, entry.decision, entry.at);
+    case 'heard':
+    case 'said':
+      return;
+    case 'listening':
+      ledger.listening = entry.on;
+      return;
     case 'committing':
       ledger.phase = 'committing';
       return;
@@ -74,12 +110,16 @@ export function apply(ledger: Ledger, entry: Entry): void {
   }
 }
 
-function addStep(ledger: Ledger, { step, tool, key, input, policy, problem }: Called): void {
-  if (step !== ledger.steps.length + 1) throw new Error(`The ledger is inconsistent: step ${step} is out of turn`);
-  if (policy) ledger.policies.set(tool, policy);
-  const state = problem ? 'failed' : 'pending';
+function addStep(ledger: Ledger, called: Called): void {
+  const { step, tool, key, input, problem, mended } = called;
+  if (step !== ledger.nextStep++) throw new Error(`The ledger is inconsistent: step ${step} is out of turn`);
+  if (called.policy) ledger.policies.set(tool, called.policy);
+  const policy = ledger.policies.get(tool);
+  const expiry = policy?.approvalExpiry;
+  const needs =
+    expiry === undefined ? called.needs : { operator: { expiry, reason: 'It cannot be undone.' }, ...called.needs };
   const delivery = { ...newDelivery(), problem };
-  ledger.steps.push({ step, tool, key, input, policy: ledger.policies.get(tool), state, delivery });
+  ledger.steps.push({ step, tool, key, input, policy, mended, needs, state: problem ? 'failed' : 'pending', delivery });
 }
 
 function decide(ledger: Ledger, decision: Decision, at: number): void {

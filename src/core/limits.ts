@@ -12,4 +12,17 @@ export const LIMITS = {
   nesting: 200,
   steps: 10_000,
   stepsInFlight: 20,
+  /** A tool's summary of its result, and its entities. */
+  summaryBytes: 16 * KiB,
+  entities: 50,
+  /** The long results that a model can still page through. */
+  pagesBytes: 384 * KiB,
+  messageBytes: 64 * KiB,
+  messageIdBytes: 128,
+  /** How many of a conversation's latest messages are recognised if they are sent again. */
+  messageIds: 2000,
+  inboxMessages: 200,
+  inboxBytes: 256 * KiB,
+  /** The state that is carried over continue-as-new. */
+  carriedBytes: 1536 * KiB,
 } as const;

@@ -1,6 +1,7 @@
 import type { Reason } from './entries.js';
 import type { Ledger } from './ledger.js';
 import { effectOf, type Step } from './step.js';
+import { decode, type Encoded } from './values.js';
 
 export interface StepRef {
   step: number;
@@ -26,7 +27,10 @@ const refs = (ledger: Ledger, test: (step: Step) => boolean): StepRef[] =>
 
 const remains = (ledger: Ledger) => ({
   kept: refs(ledger, (step) => effectOf(step) === 'keep' && step.state === 'applied'),
-  unsent: refs(ledger, (step) => effectOf(step) === 'irreversible' && step.state !== 'applied'),
+  unsent: refs(
+    ledger,
+    (step) => effectOf(step) === 'irreversible' && step.state !== 'applied' && step.state !== 'reused',
+  ),
 });
 
 export const committed = <Output>(ledger: Ledger, output: Output): Committed<Output> => ({
@@ -38,7 +42,10 @@ export const committed = <Output>(ledger: Ledger, output: Output): Committed<Out
 
 /** The status is read off the steps, so that no path through the engine can claim a rollback that did not happen. */
 export function notCommitted(ledger: Ledger, reason: Reason): NotCommitted {
-  const gone = ['read', 'failed', 'unsent', 'undone'];
+  const gone = ['read', 'failed', 'unsent', 'reused', 'undone'];
   const leftovers = refs(ledger, (step) => effectOf(step) !== 'keep' && !gone.includes(step.state));
   return { status: leftovers.length > 0 ? 'partial' : 'rolled_back', reason, leftovers, ...remains(ledger) };
 }
+
+export const decodeOutcome = <Output>(outcome: Outcome<Encoded>): Outcome<Output> =>
+  outcome.status === 'committed' ? { ...outcome, output: decode(outcome.output) as Output } : outcome;

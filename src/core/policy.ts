@@ -25,6 +25,11 @@ export interface Policy {
   hold?: true;
   /** Absent if a call needs no approval. */
   approvalExpiry?: number;
+  /** These four apply to a model's calls. */
+  requires?: string[];
+  identity?: string[];
+  wording?: string[];
+  cache?: true;
 }
 
 const LONGEST_RETRY_AFTER = 3600_000;

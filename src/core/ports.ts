@@ -56,14 +56,31 @@ export interface Ports {
 }
 
 export interface ThinkRequest extends Position {
+  turn: number;
+  conversation: boolean;
+  /** Goes before the transcript. */
+  digest?: string;
   transcript: Message[];
+  /** Goes after it, since it changes from turn to turn. */
+  facts?: string;
+  /** The groups of tools that are open. */
+  groups: string[];
 }
+
+/** A call of one of the tools that the engine itself gives the model. */
+export type BuiltIn =
+  | { name: 'finish'; output: Encoded }
+  | { name: 'abort' | 'hand_over'; reason: string }
+  | { name: 'ask_user'; question: string }
+  | { name: 'undo'; steps: number }
+  | { name: 'read_result'; ref: string; offset: number }
+  | { name: 'confirm_repeat'; tool: string }
+  | { name: 'open_tools'; group: string };
 
 export type ModelCall = { id: string; name: string } & (
   | { step: number }
-  | { finish: { output: Encoded } }
-  | { abort: string }
-  /** A call of `finish` that cannot be used. */
+  | { builtIn: BuiltIn }
+  /** A call of a built-in that cannot be used. */
   | { problem: Problem }
 );
 
@@ -73,6 +90,7 @@ export interface Reply {
   calls: ModelCall[];
   /** The text, if the reply has no calls and the model finished writing it. */
   finalText?: string;
+  tokens?: number;
 }
 
 export type Thought =
@@ -87,5 +105,7 @@ export interface VerifyRequest {
 export interface AgentPorts {
   /** One call of the model, which is abandoned if `interrupted` comes to hold. Never rejects. */
   think(request: ThinkRequest, interrupted: () => boolean): Promise<Thought>;
+  /** Called between turns. Where history has grown long, the task goes on in a new run and this never returns. */
+  checkpoint(): Promise<void>;
   verify(request: VerifyRequest): Promise<{ objection?: string }>;
 }

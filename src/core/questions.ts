@@ -4,15 +4,16 @@ import { LIMITS } from './limits.js';
 import { clip, messageOf } from './text.js';
 import { decode, encode, isRecord, sizeOf, type Encoded } from './values.js';
 
-export type ApprovalAction = 'approve' | 'deny';
+/** Only the engine withdraws a request, when the task has moved on. */
+export type ApprovalAction = 'approve' | 'deny' | 'confirm' | 'decline' | 'withdraw';
 export type EscalationAction = 'retry' | 'done' | 'leave' | 'applied' | 'not_applied' | 'rollback';
 export type Action = ApprovalAction | EscalationAction;
 
-/** Something that a task waits for a person to answer: an approval, or one of three kinds of escalation. */
+/** Something that a task waits for a person to answer: an operator's approval, a user's confirmation, or an escalation. */
 export interface Question {
   /** The step's key and a count, so it names one call with its exact arguments, and is never used again. */
   id: string;
-  kind: 'approval' | 'unknown_outcome' | 'compensation_failed' | 'past_no_return';
+  kind: 'approval' | 'confirmation' | 'handover' | 'unknown_outcome' | 'compensation_failed' | 'past_no_return';
   step: number;
   tool: string;
   message: string;
@@ -28,13 +29,15 @@ export interface Decision<Output = Encoded> {
   id: string;
   action: Action;
   by: string;
-  /** Needed for every action but `approve`. */
+  /** Needed for every action but `approve`, `confirm` and `decline`. */
   reason?: string;
   /** With `applied` or `done`: what `execute` would have returned. */
   output?: Output;
 }
 
 const FIELDS = ['id', 'action', 'by', 'reason', 'output'];
+
+const NEED_NO_REASON: Action[] = ['approve', 'confirm', 'decline'];
 
 const isText = (value: unknown) =>
   typeof value === 'string' && value.trim() !== '' && value.length <= LIMITS.textLength;
@@ -55,7 +58,10 @@ export function objectionTo(decision: unknown, ledgers: Ledger[], now: number): 
     return `"action" must be one of: ${question.actions.join(', ')}.`;
   }
   if (!isText(decision.by)) return `"by" must say who decided, in at most ${LIMITS.textLength} characters.`;
-  if (!isText(decision.reason) && !(decision.action === 'approve' && decision.reason === undefined)) {
+  if (
+    !isText(decision.reason) &&
+    !(NEED_NO_REASON.includes(decision.action as Action) && decision.reason === undefined)
+  ) {
     return `"reason" must say why, in at most ${LIMITS.textLength} characters.`;
   }
   return decision.output === undefined ? undefined : objectionToOutput(decision as unknown as Decision);

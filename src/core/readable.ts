@@ -15,8 +15,14 @@ const sorted = configure({ deterministic: true, maximumDepth: LIMITS.nesting + 1
 export const inspect = (encoded: Encoded): unknown =>
   isLost(encoded) ? { notStored: encoded.$lost, kept: decode(encoded.kept) } : decode(encoded);
 
+export const asJsonText = (value: unknown): string => inOrder(value, asJson) ?? 'null';
+
 /** Valid JSON for a model or a log, whatever the value was. */
-export const readable = (encoded: Encoded): Json => JSON.parse(inOrder(inspect(encoded), asJson) ?? 'null') as Json;
+export const readable = (encoded: Encoded): Json => JSON.parse(asJsonText(inspect(encoded))) as Json;
+
+/** A string as it is, and anything else as JSON. */
+export const asText = (encoded: Encoded): string =>
+  typeof encoded === 'string' ? encoded : asJsonText(inspect(encoded));
 
 /** The same text for equal values, in whatever order their fields were written. */
 export const canonical = (encoded: Encoded): string => sorted(inspect(encoded), asJson) ?? '';

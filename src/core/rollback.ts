@@ -24,26 +24,32 @@ export async function rollBack(task: Task): Promise<void> {
   for (const step of ledger.steps) drop(task, step, 'the task stopped');
   if (!(await mayUndo(task))) return;
 
-  for (const step of ledger.landed.toReversed()) {
-    if (effectOf(step) !== 'write') continue;
-    task.record({ type: 'undoing', step: step.step });
-    await deliver(task, step);
-  }
+  for (const step of ledger.landed.toReversed()) if (isUndoable(step)) await undo(task, step);
 }
 
-/** Past the point of no return, undoing may do more harm than good, so it is an operator's choice. */
+const isUndoable = (step: Step) => effectOf(step) === 'write' && step.state === 'applied';
+
+export async function undo(task: Task, step: Step): Promise<void> {
+  task.record({ type: 'undoing', step: step.step });
+  await deliver(task, step);
+}
+
+/** Past the point of no return, or in a handover, undoing may do more harm than good. It is an operator's choice. */
 async function mayUndo(task: Task): Promise<boolean> {
   const { ledger } = task;
   const point = pointOfNoReturn(ledger);
-  if (!point) return true;
+  const about = point ?? (ledger.reason?.kind === 'handover' ? ledger.landed.findLast(isUndoable) : undefined);
+  if (!about) return true;
+
   const chosen = [...ledger.decided.values()].find(
-    ({ decision }) => decision.action === 'rollback' || decision.action === 'leave',
+    ({ question, decision }) => question.kind === 'past_no_return' && ['rollback', 'leave'].includes(decision.action),
   );
+  const handover = `${ledger.reason?.message} Its writes stand. Answer rollback to undo them, or leave to keep them.`;
   const { action } =
     chosen?.decision ??
-    (await task.escalate(point, {
-      kind: 'past_no_return',
-      message: pastNoReturn(ledger),
+    (await task.escalate(about, {
+      kind: point ? 'past_no_return' : 'handover',
+      message: point ? pastNoReturn(ledger) : handover,
       actions: ['rollback', 'leave'],
     }));
   return action === 'rollback';

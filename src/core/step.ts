@@ -1,7 +1,8 @@
-import type { Answer, Problem, StepEntry } from './entries.js';
+import type { Answer, Needs, Problem, StepEntry } from './entries.js';
 import type { Effect, Policy, Settling } from './policy.js';
 import type { Decision } from './questions.js';
 import { stepLabel } from './text.js';
+import type { Notes } from './transcript.js';
 import { lost, type Encoded } from './values.js';
 
 export type StepState =
@@ -17,6 +18,8 @@ export type StepState =
   /** Known not to have landed. */
   | 'failed'
   | 'unsent'
+  /** Answered with an earlier step's result. */
+  | 'reused'
   | 'undoing'
   | 'undone'
   /** An operator chose not to undo it. */
@@ -45,7 +48,12 @@ export interface Step {
   state: StepState;
   input: Encoded;
   output?: Encoded;
-  approved?: true;
+  notes?: Notes;
+  mended?: string[];
+  /** Whose yes it still needs. */
+  needs?: Needs;
+  /** The step whose result it reused. */
+  from?: number;
   /** Why it was never sent. */
   why?: string;
   delivery: Delivery;
@@ -67,6 +75,7 @@ const LEGAL_FROM: Record<StepEntry['type'], StepState[]> = {
   sent: ['pending', 'held', 'sending', 'undoing'],
   answered: ['pending', 'sending', 'undoing'],
   failed: ['pending', 'held', 'sending'],
+  reused: ['pending'],
   undoing: ['applied'],
 };
 
@@ -91,6 +100,10 @@ export function advance(step: Step, entry: StepEntry): void {
     case 'failed':
       step.state = 'failed';
       step.delivery.problem = entry.problem;
+      return;
+    case 'reused':
+      step.state = 'reused';
+      step.from = entry.from;
       return;
     case 'undoing':
       step.state = 'undoing';
@@ -117,7 +130,7 @@ function noteAnswer(step: Step, answer: Answer): void {
   const { awaiting } = delivery;
   delete delivery.awaiting;
   if (effectOf(step) === 'read') delivery.attempts++;
-  if (answer.kind === 'returned') return land(step, answer.output);
+  if (answer.kind === 'returned') return land(step, answer.output, answer.notes);
   if (answer.kind === 'absent') {
     if (awaiting === 'late look-up') delete delivery.doubt;
     return;
@@ -137,8 +150,9 @@ function noteAnswer(step: Step, answer: Answer): void {
   }
 }
 
-function land(step: Step, output: Encoded): void {
+function land(step: Step, output: Encoded, notes?: Notes): void {
   delete step.delivery.problem;
+  if (notes) step.notes = notes;
   if (step.state === 'undoing') step.state = 'undone';
   else if (effectOf(step) === 'read') step.state = 'read';
   else {
@@ -152,10 +166,16 @@ export function applyDecision(step: Step, { action, by, reason, output }: Decisi
   const said = reason ? `${by}: ${reason}` : by;
   switch (action) {
     case 'approve':
-      step.approved = true;
+    case 'confirm':
+      step.needs = { ...step.needs, [action === 'approve' ? 'operator' : 'user']: undefined };
       return;
     case 'deny':
-      return advance(step, { type: 'dropped', step: step.step, why: `denied by ${said}` });
+    case 'decline':
+      return advance(step, {
+        type: 'dropped',
+        step: step.step,
+        why: `${action === 'deny' ? 'denied' : 'declined'} by ${said}`,
+      });
     case 'applied':
     case 'done':
       return land(step, output === undefined ? lost(`${by} confirmed the step and gave no output`) : output);
@@ -173,5 +193,6 @@ export function applyDecision(step: Step, { action, by, reason, output }: Decisi
       if (step.state === 'undoing') step.state = 'left';
       return;
     case 'rollback':
+    case 'withdraw':
   }
 }

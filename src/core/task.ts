@@ -1,4 +1,5 @@
-import type { Began, Entry, Reason } from './entries.js';
+import { Clock } from './clock.js';
+import type { Began, Entry, Reason, Resumed } from './entries.js';
 import { apply, openLedger, type Ledger } from './ledger.js';
 import { LIMITS } from './limits.js';
 import type { AttemptRequest, Ports, Position } from './ports.js';
@@ -15,24 +16,39 @@ export class TaskClosed extends Error {
 /** A running task: its ledger, joined to the ports through which it acts. */
 export class Task {
   readonly ledger: Ledger;
+  readonly clock: Clock;
+  /** In a conversation, where the user's next messages wait. */
+  inbox?: { readonly hasMail: boolean };
   private readonly contextBytes: number;
   private callsInFlight = 0;
 
   constructor(
     readonly ports: Ports,
-    began: Began,
+    first: Began | Resumed,
+    time: { deadline?: number; elapsed?: number } = {},
   ) {
-    this.ledger = openLedger(began);
-    this.contextBytes = sizeOf(began.context);
+    this.ledger = openLedger(first);
+    this.clock = new Clock(this, time.deadline, time.elapsed);
+    this.contextBytes = sizeOf(this.ledger.began.context);
+    for (const step of this.ledger.steps) this.reserveFor(step);
   }
 
   get stopped(): boolean {
     return this.ledger.phase === 'stopped';
   }
 
+  /** What has not been sent yet is no longer wanted. */
+  get interrupted(): boolean {
+    return this.stopped || (this.inbox?.hasMail ?? false);
+  }
+
+  get whyInterrupted(): string {
+    return this.stopped ? 'the task stopped' : 'the user wrote again';
+  }
+
   get position(): Position {
-    const { began, steps, policies } = this.ledger;
-    return { began, nextStep: steps.length + 1, known: [...policies.keys()] };
+    const { began, nextStep, policies } = this.ledger;
+    return { began, nextStep, known: [...policies.keys()] };
   }
 
   record(entry: Entry): void {
@@ -71,10 +87,10 @@ export class Task {
 
   stopIfOutOfRoom(): void {
     if (this.ledger.steps.length > LIMITS.steps) {
-      this.stop({ kind: 'limit', message: `The task made more than ${LIMITS.steps} calls.` });
+      this.stop({ kind: 'limit', code: 'steps', message: `The task made more than ${LIMITS.steps} calls.` });
     } else if (!this.ports.budget.hasRoomForNewWork) {
       const message = "One more step would leave no room in the workflow's history for a rollback. Split the work up.";
-      this.stop({ kind: 'limit', message });
+      this.stop({ kind: 'limit', code: 'history', message });
     }
   }
 

@@ -1,7 +1,7 @@
 import { LIMITS } from './limits.js';
 
 export const clip = (text: string, length: number = LIMITS.textLength): string =>
-  text.length > length ? `${text.slice(0, length - 1)}…` : text;
+  text.length > length ? `${text.slice(0, length - 1).replace(/[\uD800-\uDBFF]$/, '')}…` : text;
 
 /** JavaScript can throw anything, including things that cannot be turned into text. */
 export function messageOf(thrown: unknown, length?: number): string {

@@ -21,16 +21,24 @@ export interface StepView<Value = unknown> {
   problem?: Problem;
   /** Why it was never sent. */
   why?: string;
+  /** While an attempt is in doubt: when it can no longer land. No operator is asked before then. */
+  settlesAt?: number;
+  /** The slips in a model's arguments that were put right. */
+  mended?: string[];
+  /** Why the tool's own check found the result suspicious. */
+  warning?: string;
 }
 
 export function viewOf(source: Step): StepView<Encoded> {
-  const { step, tool, key, input, output, why } = source;
+  const { step, tool, key, input, output, why, mended, notes } = source;
   const { attempts, problem, doubt, awaiting } = source.delivery;
   let state: StepView['state'] = source.state;
   if (state === 'sending' && doubt) state = 'unknown';
   // The entry that says so is recorded only with the task's next write.
   else if (state === 'sending' && !awaiting && problem?.kind === 'rejected') state = 'failed';
-  return { step, tool, effect: effectOf(source), key, state, input, output, attempts, problem, why };
+  const settlesAt = state === 'unknown' || state === 'undoing' ? doubt?.settlesAt : undefined;
+  const remarks = { problem, why, settlesAt, mended, warning: notes?.warning };
+  return { step, tool, effect: effectOf(source), key, state, input, output, attempts, ...remarks };
 }
 
 export const withValues = (view: StepView<Encoded>, open: (encoded: Encoded) => unknown): StepView => ({

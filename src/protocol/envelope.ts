@@ -1,9 +1,12 @@
-import type { AgentPlan } from '../core/agent.js';
+import type { DeskState } from '../core/agent/desk.js';
+import type { Memory } from '../core/agent/memory.js';
+import type { AgentPlan } from '../core/agent/plan.js';
 import type { Usage } from '../core/budget.js';
 import type { Duration } from '../core/duration.js';
-import type { Answered, Began, Called, Entry } from '../core/entries.js';
+import type { Answered, Began, Called, Entry, Resumed } from '../core/entries.js';
 import type { Outcome } from '../core/outcome.js';
 import type { AttemptRequest, PrepareRequest, ThinkRequest, Thought, VerifyRequest } from '../core/ports.js';
+import type { Letter } from '../core/transcript.js';
 import { isRecord, type Encoded } from '../core/values.js';
 
 /** The version of the entries and of the payloads that carry them. */
@@ -22,19 +25,42 @@ export interface Envelope {
 export const isEnvelope = (value: unknown): value is Envelope =>
   isRecord(value) && typeof value.backstitch === 'number' && typeof value.task === 'number';
 
-/** The argument of a workflow that is one task. */
-export interface Start<Input = Encoded> {
-  input?: Input;
-  context?: Encoded;
-  deadline?: Duration;
+export interface EarlierMessage {
+  role: 'user' | 'assistant';
+  text: string;
 }
 
-/** The result of a workflow that is one task, or the details of its failure. It stands for the `ended` entry. */
-export type Closing<Output = Encoded> = Outcome<Output> & Envelope;
+/** The argument of a workflow that is one task, or a conversation. */
+export interface Start {
+  input?: Encoded;
+  context?: Encoded;
+  deadline?: Duration;
+  conversation?: { history?: EarlierMessage[] };
+  carried?: Carried;
+}
+
+/** What an agent takes over continue-as-new. */
+export interface Carried extends Envelope {
+  memory: Memory;
+  desk: DeskState;
+  /** Absent between a conversation's requests. */
+  request?: { entry: Resumed; plan: AgentPlan; deadline?: number; elapsed: number };
+}
+
+/** The argument of the message signal. */
+export interface Posted {
+  agent: string;
+  context?: Encoded;
+  letter: Letter;
+}
+
+/** The result of a workflow that is one task, or the details of its failure. Its `ended` entry leaves the outcome out. */
+export type Closing = Outcome<Encoded> & Omit<Envelope, 'entries'> & { entries?: (Entry | { type: 'ended' })[] };
 
 export interface BeginRequest {
   name: string;
   agent: boolean;
+  conversation?: boolean;
   /** An agent's. A saga checks its own. */
   input?: Encoded;
   context: Encoded;
@@ -51,6 +77,7 @@ export interface Activities {
   read: { request: AttemptRequest; result: { entries: [Answered] } };
   verify: { request: VerifyRequest; result: { objection?: string } };
   write: { request: AttemptRequest; result: { entries: [Answered] } };
+  onOutcome: { request: { began: Began; outcome: Outcome<Encoded>; reply: string }; result: object };
   record: { request: object; result: object };
 }
 

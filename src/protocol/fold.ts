@@ -2,7 +2,7 @@ import type { Entry } from '../core/entries.js';
 import { apply, openLedger, type Ledger } from '../core/ledger.js';
 import type { Outcome } from '../core/outcome.js';
 import type { Encoded } from '../core/values.js';
-import { FORMAT, isEnvelope, type Closing, type Envelope } from './envelope.js';
+import { FORMAT, isEnvelope, type Carried, type Closing, type Envelope } from './envelope.js';
 
 function checkFormat({ backstitch }: Envelope): void {
   if (backstitch > FORMAT) {
@@ -23,10 +23,14 @@ export function outcomeIn(payload: unknown): Outcome<Encoded> | undefined {
     : { status: closing.status, reason: closing.reason, ...remains };
 }
 
+export type OnEntry = (entry: Entry, ledger: Ledger | undefined) => void;
+
 /** The ledgers of one run's tasks, folded from its payloads in the order of history. */
 export class Ledgers {
-  entriesRead = 0;
   private readonly byOrdinal = new Map<number, Ledger>();
+
+  /** `onEntry` sees each entry just after it has been folded in. */
+  constructor(private readonly onEntry?: OnEntry) {}
 
   get all(): Ledger[] {
     return [...this.byOrdinal.values()];
@@ -36,13 +40,18 @@ export class Ledgers {
     if (!isEnvelope(payload)) return;
     checkFormat(payload);
     const outcome = outcomeIn(payload);
-    const entries: Entry[] = [...(payload.entries ?? []), ...(outcome ? [{ type: 'ended', outcome } as const] : [])];
-    this.entriesRead += entries.length;
-    for (const entry of entries) {
-      const ledger = this.byOrdinal.get(payload.task);
-      if (entry.type === 'began') this.byOrdinal.set(payload.task, openLedger(entry));
-      // A user's workflow may close with the payload of a child task, which is no part of its own ledgers.
-      else if (ledger && ledger.phase !== 'ended') apply(ledger, entry);
+    const resumed = (payload as Partial<Carried>).request?.entry;
+    for (const entry of resumed ? [resumed] : (payload.entries ?? [])) {
+      this.fold(payload.task, outcome && entry.type === 'ended' ? { type: 'ended', outcome } : entry);
     }
+  }
+
+  private fold(ordinal: number, entry: Entry): void {
+    const ledger = this.byOrdinal.get(ordinal);
+    if (entry.type === 'began' || entry.type === 'resumed') this.byOrdinal.set(ordinal, openLedger(entry));
+    else if (ledger && ledger.phase !== 'ended') apply(ledger, entry);
+    // A user's workflow may close with the payload of a child task, which is no part of its own ledgers.
+    else if (entry.type !== 'said') return;
+    this.onEntry?.(entry, this.byOrdinal.get(ordinal));
   }
 }

@@ -1,6 +1,6 @@
 export const ACTIVITY_PREFIX = 'backstitch.';
 
-/** `write` and `record` are regular activities. The others are local. */
+/** `write`, `record` and `onOutcome` are regular activities. The others are local. */
 export const ACTIVITY = {
   begin: 'backstitch.begin',
   prepare: 'backstitch.prepare',
@@ -9,6 +9,7 @@ export const ACTIVITY = {
   verify: 'backstitch.verify',
   write: 'backstitch.write',
   record: 'backstitch.record',
+  onOutcome: 'backstitch.onOutcome',
 } as const;
 
 /** Takes a decision as plain JSON, and ignores one that it cannot use. */
@@ -16,6 +17,11 @@ export const DECISION_SIGNAL = 'manualIntervention';
 
 /** The same, with an answer. */
 export const DECISION_UPDATE = 'backstitch.decide';
+
+export const MESSAGE_SIGNAL = 'backstitch.message';
+
+/** The type of the workflow that runs an agent's `onOutcome`. */
+export const OUTCOME_WORKFLOW = 'backstitch.outcome';
 
 /** The types of the failures with which a workflow or an update ends. */
 export const FAILURE = {

@@ -30,7 +30,7 @@ export interface TaskWorker {
 
 /** Checks every definition, and only then connects to Temporal. */
 export async function createWorker(options: WorkerOptions): Promise<TaskWorker> {
-  const registry = new Registry(options);
+  const registry = await Registry.load(options);
   if (registry.agents.size === 0 && options.workflowsPath === undefined) {
     throw new DefinitionError('The worker has nothing to run. Give it `agents`, or a `workflowsPath` with sagas.');
   }

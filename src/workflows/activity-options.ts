@@ -8,7 +8,7 @@ import { HEARTBEAT_TIMEOUT } from '../protocol/names.js';
 export const TIMEOUT_MARGIN = 2000;
 
 /** A history is taken to be this large until it is larger, so that ordinary tasks need not report their size. */
-export const UNREPORTED_USAGE: Usage = { events: 2000, bytes: 2 * 1024 * 1024 };
+export const UNREPORTED_USAGE: Usage = { events: 500, bytes: 2 * 1024 * 1024 };
 
 export const RECORD_OPTIONS: ActivityOptions = { startToCloseTimeout: 5000, retry: { maximumInterval: 10_000 } };
 

@@ -1,11 +1,11 @@
 import { ApplicationFailure, CancellationScope, CancelledFailure } from '@temporalio/workflow';
+import type { AgentPlan } from '../core/agent/plan.js';
 import { millisecondsOf, NOT_A_DURATION, type Duration } from '../core/duration.js';
 import type { NotCommitted, Outcome } from '../core/outcome.js';
-import { runTask } from '../core/run.js';
 import { Task } from '../core/task.js';
 import { clip } from '../core/text.js';
 import { isRecord, type Encoded } from '../core/values.js';
-import type { Beginning, BeginRequest, Closing, Start } from '../protocol/envelope.js';
+import type { BeginRequest, Carried, Closing, Start } from '../protocol/envelope.js';
 import { FAILURE } from '../protocol/names.js';
 import { runState } from './run-state.js';
 import { TemporalPorts } from './temporal-ports.js';
@@ -13,7 +13,9 @@ import { TemporalPorts } from './temporal-ports.js';
 export interface TaskSpec {
   request: BeginRequest;
   deadline?: Duration;
-  work(task: Task, ports: TemporalPorts, beginning: Exclude<Beginning, { refusal: string }>): Promise<Encoded>;
+  /** Set if the task began in an earlier run. */
+  resumed?: Carried['request'];
+  run(task: Task, ports: TemporalPorts, beginning: { plan?: AgentPlan; input?: Encoded }): Promise<Outcome<Encoded>>;
 }
 
 export interface Ended {
@@ -33,27 +35,31 @@ export function hostTask(spec: TaskSpec): Promise<Ended> {
     if (spec.deadline !== undefined && deadline === undefined) throw refusal(`Invalid deadline: ${NOT_A_DURATION}.`);
 
     const run = runState();
-    const ports = new TemporalPorts(run);
-    const beginning = await ports.begin(spec.request);
+    const ports = new TemporalPorts(run, ++run.ordinals);
+    const beginning = spec.resumed ?? (await ports.begin(spec.request));
     if ('refusal' in beginning) throw refusal(beginning.refusal);
 
-    const task = new Task(ports, beginning.entries[0]);
+    const task =
+      'entry' in beginning
+        ? new Task(ports, beginning.entry, beginning)
+        : new Task(ports, beginning.entries[0], { deadline: deadline ?? beginning.deadline });
     const cancel = () => void task.stop({ kind: 'cancelled', message: 'The task was cancelled.' });
     if (callerScope.consideredCancelled) cancel();
     else if (callerScope.cancellable) callerScope.cancelRequested.catch(cancel);
 
     run.stopIfClosing(task);
     run.tasks.add(task);
-    const outcome = await runTask(task, () => spec.work(task, ports, beginning), deadline ?? beginning.deadline);
-    await ports.published();
+    const outcome = await spec.run(task, ports, beginning);
+    await run.published();
     run.tasks.delete(task);
     return { outcome, ports };
   });
 }
 
 /** Checks the argument of a workflow that is one task, since Temporal's own tools can start it too. */
-export function readStart(start: unknown = {}): Start {
-  if (isRecord(start) && Object.keys(start).every((field) => ['input', 'context', 'deadline'].includes(field))) {
+export function readStart(start: unknown = {}, more: (keyof Start)[] = []): Start {
+  const fields = ['input', 'context', 'deadline', ...more];
+  if (isRecord(start) && Object.keys(start).every((field) => fields.includes(field))) {
     return start;
   }
   throw refusal('A task\'s workflow takes one object, with "input" and optionally "context" and "deadline".');
@@ -67,7 +73,12 @@ export async function closeWorkflow({ outcome, ports }: Ended): Promise<Closing>
     throw new CancelledFailure('The task was cancelled, and rolled back.');
   }
   const { backstitch, task, entries } = ports.takeEnvelope();
-  const closing = { ...outcome, backstitch, task, entries: entries?.filter((entry) => entry.type !== 'ended') };
+  const closing = {
+    ...outcome,
+    backstitch,
+    task,
+    entries: entries?.map((entry) => (entry.type === 'ended' ? { type: entry.type } : entry)),
+  };
   if (outcome.status === 'committed') return closing;
   throw ApplicationFailure.nonRetryable(headline(outcome), FAILURE[outcome.status], closing);
 }

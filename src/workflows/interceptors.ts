@@ -6,7 +6,7 @@ import {
   type WorkflowInterceptorsFactory,
   type WorkflowInternalsInterceptor,
 } from '@temporalio/workflow';
-import { DECISION_SIGNAL } from '../protocol/names.js';
+import { DECISION_SIGNAL, MESSAGE_SIGNAL } from '../protocol/names.js';
 import { rollBackOpenTasks } from './run-state.js';
 
 /** A workflow that closed over an open task would leave its writes behind. */
@@ -34,7 +34,7 @@ const noTaskLeftOpen: WorkflowInboundCallsInterceptor = {
 const noUndecodableSignal: WorkflowInternalsInterceptor = {
   activate(input, next) {
     for (const { signalWorkflow: signal } of input.activation.jobs ?? []) {
-      if (signal?.signalName !== DECISION_SIGNAL) continue;
+      if (signal?.signalName !== DECISION_SIGNAL && signal?.signalName !== MESSAGE_SIGNAL) continue;
       try {
         for (const payload of signal.input ?? []) defaultPayloadConverter.fromPayload(payload);
       } catch {

@@ -28,6 +28,7 @@ export class RunState {
   sagasRunning = 0;
   /** The user's workflow has returned or thrown. */
   closing = false;
+  private readonly publishing = new Set<Promise<unknown>>();
 
   constructor() {
     const description = 'Answers an escalation or approval: {"id": "…", "action": "…", "by": "…", "reason": "…"}';
@@ -36,6 +37,16 @@ export class RunState {
       validator: (decision) => this.refuseIfUnusable(decision),
       description,
     });
+  }
+
+  whilePublishing(flush: Promise<unknown>): void {
+    const done: Promise<unknown> = flush.then(() => this.publishing.delete(done));
+    this.publishing.add(done);
+  }
+
+  /** The workflow must not end before this, or it could lose entries. */
+  async published(): Promise<void> {
+    while (this.publishing.size > 0) await Promise.all(this.publishing);
   }
 
   stopIfClosing(task: Task): void {

@@ -1,6 +1,7 @@
 import { ApplicationFailure, CancellationScope, CancelledFailure, workflowInfo } from '@temporalio/workflow';
 import type { Duration } from '../core/duration.js';
 import type { NotCommitted, Outcome } from '../core/outcome.js';
+import { runTask } from '../core/run.js';
 import { runSagaCode, type SagaCall } from '../core/saga.js';
 import { describeIssues, type Schema } from '../core/schema.js';
 import { messageOf } from '../core/text.js';
@@ -114,10 +115,10 @@ async function hostSaga<Tools, Input, Output>(
   return hostTask({
     request: { name, agent: false, context: start.context },
     deadline: start.deadline ?? options.deadline,
-    work(task) {
+    run(task) {
       const { origin, context } = task.ledger.began;
       const about = { id: origin.workflowId, context: decode(context) as Context };
-      return runSagaCode(task, (call) => scope.run(async () => code(stepsOf(call), input, about)));
+      return runTask(task, () => runSagaCode(task, (call) => scope.run(async () => code(stepsOf(call), input, about))));
     },
   });
 }

@@ -35,16 +35,16 @@ const shielded = <T>(action: () => Promise<T>) => CancellationScope.nonCancellab
 const causeOf = (error: unknown) => clip(rootCause(error) ?? String(error));
 
 /** The engine's ports for one task, on Temporal. Entries reach history inside the inputs and results of activities. */
-export class TemporalPorts implements Ports, AgentPorts {
+export class TemporalPorts implements Ports, Omit<AgentPorts, 'checkpoint'> {
   readonly budget;
-  private readonly ordinal;
   private unrecorded: Entry[] = [];
   private unrecordedBytes = 0;
-  private publishing: Promise<unknown> = Promise.resolve();
 
-  constructor(private readonly run: RunState) {
+  constructor(
+    private readonly run: RunState,
+    private readonly ordinal: number,
+  ) {
     this.budget = run.budget;
-    this.ordinal = ++run.ordinals;
   }
 
   now(): number {
@@ -70,12 +70,7 @@ export class TemporalPorts implements Ports, AgentPorts {
   }
 
   publish(): void {
-    this.publishing = Promise.all([this.publishing, this.flush()]);
-  }
-
-  /** The workflow must not end before this, or it could lose entries. */
-  async published(): Promise<void> {
-    await this.publishing;
+    this.run.whilePublishing(this.flush());
   }
 
   async flush(): Promise<void> {
@@ -149,12 +144,14 @@ export class TemporalPorts implements Ports, AgentPorts {
     return this.observed(() => this.run.throttle.regular(bytes, start));
   }
 
-  private local<Name extends keyof Activities>(
+  private async local<Name extends keyof Activities>(
     name: Name,
     request: RequestOf<Name>,
     options: LocalActivityOptions,
     scope?: CancellationScope,
   ) {
+    // A local activity holds back what its workflow task has to say, such as the answer to a decision.
+    await this.run.published();
     const schedule = () =>
       scheduleLocalActivity<ResultOf<Name> & Envelope>(ACTIVITY[name], [{ ...this.header(), ...request }], options);
     return this.observed(() => this.run.throttle.local(scope ? () => scope.run(schedule) : schedule, sizeOf));

@@ -6,7 +6,7 @@ const BYTES_PER_WORKFLOW_TASK = 2.5 * 1024 * 1024;
 
 /** Charged on top of each payload, which also bounds the number of commands. */
 const OVERHEAD = 4096;
-const LARGEST_LOCAL_RESULT = LIMITS.valueBytes + LIMITS.contextBytes + 2 * OVERHEAD;
+const LARGEST_LOCAL_RESULT = LIMITS.valueBytes + LIMITS.contextBytes + LIMITS.summaryBytes + 2 * OVERHEAD;
 
 /**
  * Keeps the activity inputs and local results of one workflow task within budget, and starts activities in the order

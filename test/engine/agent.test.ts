@@ -1,22 +1,18 @@
 import { describe, expect, test } from '@jest/globals';
 import { defineAgent, defineTool } from 'backstitch';
-import { scriptedModel } from 'backstitch/testing';
 import { z } from 'zod';
 import { eventually, operator, questionOf, statesOf, useEngine } from '../support/harness.js';
-import { fault, gate, retry, targetOf, tools } from '../support/target.js';
+import { abort, call, finish, modelFor, scriptedTasks, slowReply } from '../support/scripts.js';
+import { fault, retry, targetOf, tools } from '../support/target.js';
 
-/** Each test gives its own script for the model. The task's id is its input, and so the script's key. */
-const scripts = new Map();
-const scenes = new Map();
-const model = scriptedModel((scene) => {
-  scenes.get(scene.input).push(scene);
-  const reply = scripts.get(scene.input)[scene.turn];
-  return typeof reply === 'function' ? reply(scene) : reply;
+const model = modelFor;
+const cutOff = (context) => ({
+  ...model(context),
+  doGenerate: async (options) => ({
+    ...(await model(context).doGenerate(options)),
+    finishReason: { unified: 'length' },
+  }),
 });
-const cutOff = {
-  ...model,
-  doGenerate: async (options) => ({ ...(await model.doGenerate(options)), finishReason: { unified: 'length' } }),
-};
 const allOptional = defineTool({
   description: 'A write whose fields are all optional.',
   input: z.object({ name: z.string().optional() }),
@@ -28,7 +24,6 @@ const agent = (name, rest) => defineAgent({ name, model, retry, tools: { ...tool
 const engine = useEngine({
   agents: [
     agent('plain', { instructions: 'Do as asked.' }),
-    agent('brief', { maxTurns: 3 }),
     agent('cutOff', { model: cutOff }),
     agent('typed', { output: z.object({ total: z.number(), on: z.iso.date().transform((day) => new Date(day)) }) }),
     agent('checked', {
@@ -40,27 +35,7 @@ const engine = useEngine({
   ],
 });
 
-const call = (tool, name, id) => ({ tool, args: { name }, id });
-const finish = (output = 'Done.') => ({ tool: 'finish', args: { output } });
-const abort = { tool: 'abort', args: { reason: 'It cannot be done.' } };
-
-function scripted(...replies) {
-  const task = engine.newTask();
-  scripts.set(task.id, replies);
-  scenes.set(task.id, []);
-  return {
-    ...task,
-    scenes: scenes.get(task.id),
-    start: (name = 'plain', rest) => task.start(name, task.id, rest),
-    run: (name = 'plain', rest) => task.run(name, task.id, rest),
-  };
-}
-
-/** A reply that the model gives only when the test lets it. */
-function slowReply(reply) {
-  const slow = gate();
-  return Object.assign(() => slow(() => reply), { open: slow.open, reached: slow.reached });
-}
+const scripted = scriptedTasks(engine);
 
 describe('the loop', () => {
   test("shows the model its results, commits at its reply, and runs under the agent's name", async () => {
@@ -69,8 +44,8 @@ describe('the loop', () => {
     expect(target.effects).toEqual(['+a']);
     expect(scenes[2].prompt[0]).toEqual({ role: 'system', content: 'Do as asked.' });
     expect(scenes[2].results).toEqual([
-      { tool: 'search', status: 'done', result: { found: 'x' } },
-      { tool: 'keyed', status: 'done', result: { id: 'a-1' } },
+      { tool: 'search', status: 'success', message: 'It ran.', result: { found: 'x' } },
+      { tool: 'keyed', status: 'success', message: 'Applied, as step 2.', result: { id: 'a-1' } },
     ]);
     expect((await workflow.describe()).type).toBe('plain');
   });
@@ -82,7 +57,10 @@ describe('the loop', () => {
       kind: 'aborted',
       message: 'The model aborted the task: It cannot be done.',
     });
-    expect(scenes[3].results.slice(1)).toMatchObject([{ status: 'queued' }, { status: 'failed', code: 'declined' }]);
+    expect(scenes[3].results.slice(1)).toMatchObject([
+      { message: expect.stringContaining('Queued, not sent') },
+      { status: 'error', code: 'declined' },
+    ]);
     expect(target.effects).toEqual(['+a', '-a']);
   });
 
@@ -94,7 +72,7 @@ describe('the loop', () => {
     expect(scenes).toHaveLength(1);
     await handle.resolve(question.id, { action: 'applied', output: 'ok', ...operator });
     await handle.result();
-    expect(scenes[1].results).toEqual([{ tool: 'blind', status: 'done', result: 'ok' }]);
+    expect(scenes[1].results).toMatchObject([{ tool: 'blind', status: 'success', result: 'ok' }]);
   });
 
   test('"done" over a failed write does not commit: the model is reminded once, and then the task rolls back', async () => {
@@ -120,7 +98,13 @@ describe('the loop', () => {
     const { run, target, scenes } = scripted(turn, abort);
     target.on('+b', fault.reject);
     await run();
-    expect(scenes[1].results.map(({ status }) => status)).toEqual(['done', 'failed', 'unsent', 'unsent', 'unsent']);
+    expect(scenes[1].results.map(({ message }) => message.split(',')[0])).toEqual([
+      'Applied',
+      'Failed',
+      'Skipped',
+      'Skipped',
+      'Skipped',
+    ]);
     expect(target.effects).toEqual(['+a', '-a']);
   });
 
@@ -129,12 +113,6 @@ describe('the loop', () => {
     const { run, scenes } = scripted('Done.', finish({ total: 'five' }), good);
     expect((await run('typed')).output).toEqual({ total: 5, on: new Date('2027-05-03') });
     expect(scenes[2].results[0].message).toContain('output.total');
-  });
-
-  test('a tripped turn limit rolls back', async () => {
-    const { run, target } = scripted(call('keyed', 'a'), ...Array(5).fill(call('search', 'x')));
-    expect((await run('brief')).reason).toEqual({ kind: 'limit', message: 'The model did not finish in 3 turns.' });
-    expect(target.effects).toEqual(['+a', '-a']);
   });
 
   test('a model that keeps failing is retried, and then the task rolls back', async () => {
@@ -175,7 +153,7 @@ describe('calls', () => {
       'Done.',
     );
     await run();
-    expect(scenes[1].results[0]).toMatchObject({ status: 'failed', message: expect.stringContaining('JSON') });
+    expect(scenes[1].results[0]).toMatchObject({ status: 'error', message: expect.stringContaining('JSON') });
     expect(target.effects).toEqual(['+any']);
   });
 
@@ -244,7 +222,10 @@ describe('the commit', () => {
     await handle.deny((await questionOf(handle)).id, operator);
     await handle.approve((await questionOf(handle)).id, operator);
     await handle.result();
-    expect(scenes[2].results).toMatchObject([{ status: 'unsent' }, { status: 'done', result: { id: 'q-1' } }]);
+    expect(scenes[2].results).toMatchObject([
+      { status: 'error', message: expect.stringContaining('denied by on-call') },
+      { status: 'success', result: { id: 'q-1' } },
+    ]);
     expect(target.effects).toEqual(['+q']);
   });
 

@@ -56,7 +56,7 @@ async function startWorkerWithoutWrites() {
     namespace,
     taskQueue: engine.taskQueue,
     workflowBundle: await bundleWorkflows(workflowsPath, new DefaultLogger('ERROR')),
-    activities: temporalActivities({ registry: new Registry({ tools }), log: pino({ enabled: false }) }),
+    activities: temporalActivities({ registry: await Registry.load({ tools }), log: pino({ enabled: false }) }),
     enableNonLocalActivities: false,
   });
   const running = worker.run().finally(() => connection.close());

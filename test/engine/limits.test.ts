@@ -31,7 +31,7 @@ const engine = useEngine({
   agents: [
     defineAgent({
       name: 'long',
-      maxTurns: 101,
+      limits: { transcriptChars: 1_000_000 },
       tools: { write: writeReturning(5 * KiB) },
       model: scriptedModel(({ turn, input }) =>
         turn < Number(input) ? { tool: 'write', args: { name: `${turn}` } } : 'Done.',

@@ -55,7 +55,9 @@ test.each([
   expect(await run(name, 'Book it.')).toMatchObject({ status: 'committed', output: 'Booked.' });
   expect(target.effects).toEqual(['+a']);
   const { tools: offered, messages } = requests.at(-1).body;
-  expect(offered.map((tool) => tool.name ?? tool.function.name)).toEqual(['keyed', 'finish', 'abort']);
+  expect(offered.map((tool) => tool.name ?? tool.function.name)).toEqual(
+    expect.arrayContaining(['keyed', 'finish', 'abort']),
+  );
   expect(JSON.stringify(messages.at(-1))).toContain('a-1');
 });
 
@@ -92,4 +94,14 @@ test("a provider's error text stays out of history and the log whatever its stat
   const { run, workflow } = engine.newTask();
   expect((await run('openai7', 'Book it.')).reason.message).toContain('HTTP 400 (context_length_exceeded)');
   expect((await historyText(workflow)) + JSON.stringify(engine.logs)).not.toContain('MARKER');
+});
+
+test('a 5xx is retried, and a model that refuses a temperature is asked without one from then on', async () => {
+  failures = [
+    [500, { error: { message: 'Oops.' } }],
+    [400, { error: { message: "Unsupported value: 'temperature'" } }],
+  ];
+  const before = requests.length;
+  expect((await engine.newTask().run('openai7', 'Book it.')).status).toBe('committed');
+  expect(requests.slice(before).map(({ body }) => body.temperature)).toEqual([0.2, 0.2, undefined, undefined]);
 });

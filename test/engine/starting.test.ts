@@ -92,18 +92,18 @@ describe('the client', () => {
     }
   });
 
-  test('watch yields the present status, then each change, and ends with the outcome', async () => {
+  test('watch yields each step as it changes and then the outcome, and goes on from a cursor', async () => {
     const { start, handle, target } = engine.newTask();
     const slow = gate();
     target.on('+b', slow);
     await start('script', ['keyed a', 'keyed b']);
-    await slow.reached;
+    const words = ({ step, outcome }) => (step ? `${step.step} ${step.state}` : outcome.status);
     const seen = [];
-    for await (const { state, steps } of handle.watch()) {
-      seen.push(`${state}: ${steps.map((step) => step.state)}`);
-      slow.open();
-    }
-    expect([seen[0], seen.at(-1)]).toEqual(['running: applied,sending', 'committed: applied,applied']);
+    for await (const event of handle.watch()) if (seen.push(event) === 3) break;
+    slow.open();
+    for await (const event of handle.watch({ cursor: seen[2].cursor })) seen.push(event);
+    expect(seen.map(words)).toEqual(['1 sending', '1 applied', '2 sending', '2 applied', 'committed']);
+    await expect(handle.watch({ cursor: '3' }).next()).rejects.toThrow('not a cursor');
   });
 
   test('an unreachable address is an error that names it, for the worker too', async () => {

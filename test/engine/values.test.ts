@@ -120,11 +120,11 @@ describe('results', () => {
   test.each([
     ['row', { id: '1180591620717411303424', at: '2027-05-03T10:00:00.000Z', tags: ['x'] }],
     ['cycle', { id: 'o-1', self: '[Circular]' }],
-    ['huge', { notStored: expect.stringContaining('the limit is 262144'), kept: { id: 'o-1' } }],
+    ['huge', expect.stringMatching(/^Too large to keep. It begins: {"id":"o-1"/)],
   ])('the model gets a %s result as valid JSON, and the write stays applied', async (kind, result) => {
     const { run, target } = engine.newTask();
     expect((await run('reader', kind)).status).toBe('committed');
-    expect(seen.at(-1)).toMatchObject({ status: 'done', result });
+    expect(seen.at(-1)).toMatchObject({ status: 'success', result });
     expect(target.effects).toEqual(['+a']);
   });
 

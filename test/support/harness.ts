@@ -49,7 +49,7 @@ export function useEngine(options = {}, { worker: withWorker = true } = {}) {
           const handle = await start(name, input, rest);
           const outcome = await handle.result();
           // The workflow and a reader of its history must have come to the same ledger.
-          expect((await handle.status()).outcome).toEqual(outcome);
+          expect((await handle.status()).outcome).toEqual({ ...outcome, transcript: undefined });
           return outcome;
         },
       };
@@ -82,9 +82,12 @@ async function replayFailures(temporal, ids) {
   const histories = [];
   for (const workflowId of ids) {
     const handle = temporal.workflow.getHandle(workflowId);
-    const history = await handle.fetchHistory().catch(() => undefined);
-    if (history?.events.some((event) => event.workflowTaskCompletedEventAttributes))
+    let history = await handle.fetchHistory().catch(() => undefined);
+    while (history?.events.some((event) => event.workflowTaskCompletedEventAttributes)) {
       histories.push({ workflowId, history });
+      const earlier = history.events[0].workflowExecutionStartedEventAttributes.continuedExecutionRunId;
+      history = earlier ? await temporal.workflow.getHandle(workflowId, earlier).fetchHistory() : undefined;
+    }
     await handle.terminate().catch(() => undefined);
   }
   const workflowBundle = await bundleWorkflows(workflowsPath, new DefaultLogger('ERROR'));
@@ -122,3 +125,12 @@ export async function historyText(workflow) {
 }
 
 export const statesOf = async (handle) => (await handle.status()).steps.map(({ state }) => state);
+
+export async function runCount(temporal, id) {
+  let count = 0;
+  for (let runId = (await temporal.workflow.getHandle(id).describe()).runId; runId; count++) {
+    const [started] = (await temporal.workflow.getHandle(id, runId).fetchHistory()).events;
+    runId = started.workflowExecutionStartedEventAttributes.continuedExecutionRunId;
+  }
+  return count;
+}

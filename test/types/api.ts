@@ -30,6 +30,21 @@ const charge = defineTool({
     reconcile: async ({ output }) => (output.id ? { status: 'found' } : { status: 'pending' }),
   },
 });
+defineTool({
+  input,
+  effect: 'keep',
+  execute,
+  examples: [{ cents: 5 }],
+  identity: ['currency'],
+  availableTo: ({ tenant }) => tenant !== 'a',
+  check: (output, { currency }) => (output.id ? undefined : { warning: currency }),
+  summarize: ({ at }) => at.getFullYear(),
+  entities: ({ id }) => ({ orderId: id }),
+});
+// @ts-expect-error -- not a field of the input
+defineTool({ input, execute, effect: 'keep', identity: ['orderId'] });
+// @ts-expect-error -- an example has to fit the input
+defineTool({ input, execute, effect: 'keep', examples: [{ cents: '5' }] });
 const email = defineTool({ input, effect: 'irreversible', execute });
 const payout = defineTool({ input, effect: 'irreversible', hold: false, execute });
 defineTool({ input, execute, compensate: ({ output }) => is<string>(output.id) });
@@ -105,3 +120,7 @@ await tasks.run('clerk', { id: 'a', input: 'Lisbon', context });
 await tasks.run('concierge', { id: 'a', input: 'Lisbon' });
 
 await (await createClient()).run('anything', { id: 'a', input: 7, context });
+
+is<string>((await tasks.send('concierge', { id: 'a', messageId: 'm', text: 'Hello', context })).text);
+// @ts-expect-error -- a message is text or a confirmation
+await tasks.send('concierge', { id: 'a', messageId: 'm', context });

@@ -58,6 +58,19 @@ test.each([
     { agents: [{ ...agent, model: undefined }] },
     /^Agent "concierge" is not valid: model: expected an AI SDK/,
   ],
+  ['an invalid example', withTool({ examples: [{}, 7] }), /"book".*invalid example 2: .*expected object/],
+  ['an unknown required tool', withTool({ requires: ['serch'] }), /requires "serch", which is not another tool/],
+  [
+    'an identity that is not in the input',
+    withTool({ identity: ['orderId'] }),
+    /names "orderId", which is not in its input/,
+  ],
+  ['a cached write', withTool({ cache: true }), /`cache` does not go with the effect 'write'/],
+  [
+    'a tool in two groups',
+    { agents: [{ ...agent, groups: { more: { description: 'More.', tools: agent.tools } } }] },
+    /given twice/,
+  ],
   ['two agents of one name', { agents: [agent, agent] }, /Two agents are named "concierge"/],
   [
     "a saga's tool",

@@ -1,0 +1,141 @@
+import type { JSONSchema7 } from '@ai-sdk/provider';
+import { clip } from '../core/text.js';
+import { isRecord } from '../core/values.js';
+
+const STRING_OR_NUMBER = /"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.eE+-]*/g;
+
+const digitsOf = (literal: string) => literal.replace(/e.*|\D/gi, '').replace(/^0+|0+$/g, '');
+
+/** `JSON.parse`, except that a number which it would round is refused. */
+export function parseExactly(json: string): unknown {
+  const value: unknown = JSON.parse(json);
+  for (const [literal] of json.matchAll(STRING_OR_NUMBER)) {
+    if (literal.startsWith('"') || digitsOf(literal) === digitsOf(String(Number(literal)))) continue;
+    throw new Error(`the number ${clip(literal, 40)} cannot be held exactly`);
+  }
+  return value;
+}
+
+/** Fields that models add to explain themselves, and that cannot have been meant to change what a call does. */
+const COMMENTARY = /^_?(comments?|notes?|reason(ing)?|rationale|explanation|justification|thoughts?)$/i;
+
+/** A thousand in some countries, and one in others. */
+const AMBIGUOUS_NUMBER = /^\s*-?[1-9]\d{0,2}\.\d{3}\s*$/;
+
+const typeOf = (value: unknown) => (value === null ? 'null' : Array.isArray(value) ? 'array' : typeof value);
+
+function takesTypeOf({ type }: JSONSchema7, value: unknown): boolean {
+  return (
+    type === undefined ||
+    [type].flat().some((name) => name === typeOf(value) || (name === 'integer' && Number.isInteger(value)))
+  );
+}
+
+const choicesOf = (schema: JSONSchema7) => schema.enum ?? (schema.const === undefined ? undefined : [schema.const]);
+
+/**
+ * Puts right the slips in a model's arguments that have only one possible meaning, as the schema that it was shown
+ * directs. Everything else is left for validation to report. It throws for a field that could be neither used nor
+ * safely dropped.
+ */
+export class Mender {
+  readonly mended: string[] = [];
+
+  constructor(
+    private readonly root: JSONSchema7,
+    /** A read can be repeated at no cost, so more may be dropped from it. */
+    private readonly isRead: boolean,
+  ) {}
+
+  mend(value: unknown, schema: JSONSchema7 = this.root, path = ''): unknown {
+    const options = this.optionsOf(schema);
+    if (typeof value === 'string') value = this.mendText(value, options, path || 'the arguments');
+    // A schema that coerces would read "no" as true, and null as 0.
+    const scalar = options.every(({ type }) => type === 'boolean' || type === 'number' || type === 'integer');
+    if (
+      scalar &&
+      options.length > 0 &&
+      !options.some((option) => takesTypeOf(option, value) || (option.type !== 'boolean' && typeof value === 'number'))
+    ) {
+      throw new Error(`${path}: expected ${String(options[0]?.type)}, and got ${clip(JSON.stringify(value), 100)}`);
+    }
+
+    const fitting = options.filter((option) => takesTypeOf(option, value) && this.agreesOnTags(option, value));
+    const [only] = fitting;
+    if (!only || fitting.length > 1) return value;
+    if (isRecord(value)) return this.mendObject(value, only, path);
+    if (!Array.isArray(value)) return value;
+    return value.map((item, index) => {
+      const itemSchema = Array.isArray(only.items) ? only.items[index] : only.items;
+      return isRecord(itemSchema) ? this.mend(item, itemSchema, `${path}.${index}`) : (item as unknown);
+    });
+  }
+
+  private mendText(text: string, options: JSONSchema7[], path: string): unknown {
+    const asText = options.filter((option) => takesTypeOf(option, text));
+    if (asText.some((option) => choicesOf(option)?.includes(text) ?? true)) return text;
+
+    const alike = new Set(
+      asText
+        .flatMap((option) => choicesOf(option) ?? [])
+        .filter((choice) => typeof choice === 'string' && choice.toLowerCase() === text.toLowerCase()),
+    );
+    if (alike.size === 1) return this.note([...alike][0], `${path}: letter case`);
+    try {
+      const parsed = parseExactly(/^(true|false)$/i.test(text) ? text.toLowerCase() : text);
+      const fits = typeof parsed !== 'string' && options.some((option) => takesTypeOf(option, parsed));
+      return fits && !AMBIGUOUS_NUMBER.test(text) ? this.note(parsed, `${path}: unquoted`) : text;
+    } catch {
+      return text;
+    }
+  }
+
+  private mendObject(value: Record<string, unknown>, schema: JSONSchema7, path: string): unknown {
+    const { properties = {}, required = [], additionalProperties: rest } = schema;
+    const allGiven = Object.keys(properties).every((name) => Object.hasOwn(value, name));
+    const fields = Object.entries(value).flatMap(([name, field]): [string, unknown][] => {
+      const at = path ? `${path}.${name}` : name;
+      const declared = Object.hasOwn(properties, name) ? properties[name] : rest;
+      if (!declared && schema.properties) {
+        const harmless = field === null || field === '' || (COMMENTARY.test(name) && typeof field === 'string');
+        if (harmless || (this.isRead && allGiven)) return this.note([], `${clip(at, 100)}: no such field, dropped`);
+        throw new Error(
+          `${clip(at, 100)}: there is no such field. The fields are: ${Object.keys(properties).join(', ') || 'none'}`,
+        );
+      }
+      if (!isRecord(declared)) return [[name, field]];
+      const optional = Object.hasOwn(properties, name) && !required.includes(name);
+      if (field === null && optional && !this.optionsOf(declared).some((option) => takesTypeOf(option, null))) {
+        return this.note([], `${at}: null, read as absent`);
+      }
+      return [[name, this.mend(field, declared, at)]];
+    });
+    return Object.fromEntries(fields);
+  }
+
+  /** Tells the members of a discriminated union apart. */
+  private agreesOnTags({ properties = {} }: JSONSchema7, value: unknown): boolean {
+    return Object.entries(properties).every(([name, property]) => {
+      const tag = isRecord(property) ? property.const : undefined;
+      return (
+        tag === undefined ||
+        !isRecord(value) ||
+        JSON.stringify(value[name])?.toLowerCase() === JSON.stringify(tag).toLowerCase()
+      );
+    });
+  }
+
+  private optionsOf(schema: JSONSchema7): JSONSchema7[] {
+    const { $ref, anyOf, oneOf, allOf } = schema;
+    const target = $ref === '#' ? this.root : this.root.definitions?.[$ref?.split('/').at(-1) ?? ''];
+    const members = target ? [target] : (anyOf ?? oneOf ?? (allOf?.length === 1 ? allOf : undefined));
+    return members
+      ? members.filter((member) => typeof member === 'object').flatMap((member) => this.optionsOf(member))
+      : [schema];
+  }
+
+  private note<T>(value: T, what: string): T {
+    if (this.mended.length < 20) this.mended.push(what);
+    return value;
+  }
+}

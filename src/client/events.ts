@@ -1,0 +1,133 @@
+import type { Client } from '@temporalio/client';
+import type { Entry } from '../core/entries.js';
+import { stepOf, type Ledger } from '../core/ledger.js';
+import { decodeOutcome, type Outcome } from '../core/outcome.js';
+import { asText, inspect } from '../core/readable.js';
+import type { Step } from '../core/step.js';
+import type { Said } from '../core/transcript.js';
+import { viewOf, withValues, type StepView } from '../core/view.js';
+import { describe, firstEventOf, pagesOf, RunHistory, type HistoryEvent } from './history.js';
+import { decisionOf, questionOf, type OpenQuestion, type RecordedDecision } from './status.js';
+
+/** Something that an agent says to its user. */
+export interface Reply<Output = unknown> extends Said {
+  /** For the kind `confirm`: the calls that wait for the user's yes. */
+  confirmations: OpenQuestion[];
+  /** If the request has ended. */
+  outcome?: Outcome<Output>;
+}
+
+type Happening<Output> =
+  | { type: 'message'; role: 'user' | 'assistant'; text: string; messageId?: string }
+  | { type: 'step'; step: StepView }
+  | { type: 'question'; question: OpenQuestion }
+  | { type: 'decision'; decision: RecordedDecision }
+  | { type: 'outcome'; outcome: Outcome<Output> }
+  | { type: 'reply'; reply: Reply<Output> };
+
+/** Pass an event's `cursor` to `watch` to go on after it. */
+export type TaskEvent<Output = unknown> = Happening<Output> & { cursor: string };
+
+/** One run's history as events. The same history always gives the same ones, which is what makes a cursor. */
+export class RunEvents<Output> {
+  readonly history: RunHistory;
+  private readonly fresh: TaskEvent<Output>[] = [];
+  private readonly states = new Map<Step, string>();
+  private count = 0;
+
+  constructor(
+    private readonly client: Client,
+    id: string,
+    readonly runId: string,
+  ) {
+    this.history = new RunHistory(client, id, (entry, ledger) => this.onEntry(entry, ledger));
+  }
+
+  /** Yields a batch for each page of history. */
+  async *pages(options: { follow: boolean; signal?: AbortSignal }): AsyncGenerator<TaskEvent<Output>[]> {
+    for await (const page of pagesOf(this.client, this.history.id, { ...options, runId: this.runId })) {
+      await this.history.read(page);
+      yield this.fresh.splice(0);
+    }
+  }
+
+  private emit(happening: Happening<Output>): void {
+    this.fresh.push({ ...happening, cursor: `${this.runId}:${++this.count}` });
+  }
+
+  private onEntry(entry: Entry, ledger: Ledger | undefined): void {
+    if (entry.type === 'began' && entry.agent && entry.origin.ordinal === 1) {
+      const { conversation, input } = this.history.start;
+      if (!conversation) this.emit({ type: 'message', role: 'user', text: asText(input) });
+      for (const earlier of conversation?.history ?? []) this.emit({ type: 'message', ...earlier });
+    } else if (entry.type === 'heard') {
+      this.emit({ type: 'message', role: 'user', text: entry.letter.text ?? '', messageId: entry.letter.id });
+    } else if (entry.type === 'said') this.emit({ type: 'reply', reply: replyOf(entry.said, ledger) });
+    else if (entry.type === 'ended') this.emit({ type: 'outcome', outcome: decodeOutcome(entry.outcome) });
+    if (!ledger) return;
+
+    if (entry.type === 'asked') this.emit({ type: 'question', question: questionOf(ledger, entry.question) });
+    const decided = entry.type === 'decided' ? ledger.decided.get(entry.decision.id) : undefined;
+    if (decided) this.emit({ type: 'decision', decision: decisionOf(decided) });
+    const number = 'step' in entry ? entry.step : decided?.question.step;
+    if (number !== undefined) this.onStep(stepOf(ledger, number));
+  }
+
+  private onStep(step: Step): void {
+    const view = viewOf(step);
+    if (view.state === (this.states.get(step) ?? 'pending')) return;
+    this.states.set(step, view.state);
+    this.emit({ type: 'step', step: withValues(view, inspect) });
+  }
+}
+
+function replyOf<Output>(said: Said, ledger: Ledger | undefined): Reply<Output> {
+  if (!ledger || said.kind === 'refused') return { ...said, confirmations: [] };
+  const open = [...ledger.open.values()].filter(({ kind }) => kind === 'confirmation');
+  const outcome = ledger.outcome && decodeOutcome<Output>(ledger.outcome);
+  return { ...said, confirmations: open.map((question) => questionOf(ledger, question)), outcome };
+}
+
+/** A workflow's runs from `runId`, or the latest, back to the first that Temporal still keeps. */
+export async function* runsBack(client: Client, id: string, runId?: string): AsyncGenerator<string> {
+  let run: string | undefined = runId ?? (await describe(client, id)).runId;
+  while (run) {
+    const started: HistoryEvent | void = await firstEventOf(client, id, run).catch((error: Error) => {
+      if (error.name !== 'TaskNotFound') throw error;
+    });
+    if (!started) return;
+    yield run;
+    run = started.workflowExecutionStartedEventAttributes?.continuedExecutionRunId ?? undefined;
+  }
+}
+
+/** The events after `cursor`, or all that are kept, across continue-as-new. */
+export async function* eventsOf<Output>(
+  client: Client,
+  id: string,
+  { cursor, ...options }: { cursor?: string; follow: boolean; signal?: AbortSignal },
+): AsyncGenerator<TaskEvent<Output>> {
+  const [, cursorRun, passed = '0'] = /^([\da-f-]{36}):(\d+)$/.exec(cursor ?? '') ?? [];
+  if (cursor !== undefined && !cursorRun) throw new RangeError('That is not a cursor. Pass the `cursor` of an event.');
+  let runId = cursorRun;
+  if (!runId) for await (const earlier of runsBack(client, id)) runId = earlier;
+
+  for (let skip = Number(passed); runId; skip = 0) {
+    const run: RunEvents<Output> = new RunEvents(client, id, runId);
+    for await (const events of run.pages(options)) for (const event of events) if (skip-- <= 0) yield event;
+    runId = run.history.nextRunId;
+  }
+}
+
+export type TranscriptItem = { role: 'user' | 'assistant'; text: string } | { role: 'tool'; step: StepView };
+
+/** What the user and the agent said, with each call in its latest state. */
+export async function transcriptOf(client: Client, id: string): Promise<TranscriptItem[]> {
+  const items = new Map<string, TranscriptItem>();
+  for await (const event of eventsOf(client, id, { follow: false })) {
+    if (event.type === 'message') items.set(event.cursor, { role: event.role, text: event.text });
+    else if (event.type === 'reply') items.set(event.cursor, { role: 'assistant', text: event.reply.text });
+    else if (event.type === 'step') items.set(event.step.key, { role: 'tool', step: event.step });
+  }
+  return [...items.values()];
+}

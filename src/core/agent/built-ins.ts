@@ -1,0 +1,67 @@
+import { drop } from '../call.js';
+import type { ModelCall } from '../ports.js';
+import { undo } from '../rollback.js';
+import { effectOf } from '../step.js';
+import { clip, stepLabel } from '../text.js';
+import type { Shown } from '../transcript.js';
+import { forgetEntitiesFrom } from './entities.js';
+import { addOnce } from './memory.js';
+import { error, page, success } from './results.js';
+import type { Session } from './session.js';
+import type { Ending } from './turns.js';
+
+/** Runs one of the tools that the engine itself gives the model. */
+export async function runBuiltIn(
+  session: Session,
+  call: Exclude<ModelCall, { step: number }>,
+): Promise<{ shown: Shown; ending?: Ending }> {
+  const { task, memory } = session;
+  if ('problem' in call) return { shown: error(call.problem.message) };
+  const { builtIn } = call;
+  switch (builtIn.name) {
+    case 'finish':
+      return { shown: success('The commit begins.'), ending: { output: builtIn.output } };
+    case 'ask_user':
+      return { shown: success('The user has been asked.'), ending: { question: builtIn.question } };
+    case 'abort':
+      task.stop({ kind: 'aborted', message: clip(`The model aborted the task: ${builtIn.reason}`) });
+      return { shown: success('The task is being rolled back.') };
+    case 'hand_over':
+      task.stop({ kind: 'handover', message: clip(`The model handed over to a person: ${builtIn.reason}`) });
+      return { shown: success('The task is being handed over.') };
+    case 'undo':
+      return { shown: await undoLatest(session, builtIn.steps) };
+    case 'read_result':
+      return { shown: page(session, builtIn.ref, builtIn.offset) };
+    case 'open_tools':
+      addOnce(memory.groups, builtIn.group);
+      return { shown: success(`The tools of ${builtIn.group} can be called from your next turn on.`) };
+    case 'confirm_repeat': {
+      const refused = memory.request.repeats.findLast(({ tool }) => tool === builtIn.tool);
+      if (!refused) return { shown: error('No call of that tool has been refused as a repeat.') };
+      refused.confirmed = true;
+      return { shown: success('Make that call again, and it will run once more.') };
+    }
+  }
+}
+
+async function undoLatest({ task, memory }: Session, count: number): Promise<Shown> {
+  const open = task.ledger.steps.filter(
+    (step) => step.state === 'held' || (step.state === 'applied' && effectOf(step) !== 'keep'),
+  );
+  if (count > open.length) return error(`Nothing was undone: this request has only ${open.length} steps to undo.`);
+  const latest = open.slice(-count).reverse();
+  const final = latest.find((step) => step.state === 'applied' && effectOf(step) === 'irreversible');
+  if (final) return error(`Nothing was undone: ${stepLabel(final)} cannot be.`);
+
+  for (const step of latest) {
+    if (step.state === 'held') drop(task, step, 'the model withdrew it');
+    else await undo(task, step);
+    forgetEntitiesFrom(memory, step.step);
+    if (step.state === 'left') {
+      task.stop({ kind: 'step_failed', step: step.step, message: `${stepLabel(step)} could not be undone.` });
+    }
+    if (task.stopped) return error('The task stopped.');
+  }
+  return success(`Undone, or no longer queued: ${latest.map(stepLabel).join('; ')}.`);
+}

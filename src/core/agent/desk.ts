@@ -1,0 +1,112 @@
+import { LIMITS } from '../limits.js';
+import type { Ports } from '../ports.js';
+import { objectionTo, type Decision, type Question } from '../questions.js';
+import type { Task } from '../task.js';
+import type { Letter, Said } from '../transcript.js';
+import { sizeOf } from '../values.js';
+import { keepLast } from './memory.js';
+import { DEFAULT_FALLBACKS, type Fallbacks } from './plan.js';
+
+export interface DeskState {
+  /** Messages that the model has yet to see. */
+  inbox: Letter[];
+  /** The ids of messages whose senders are waiting for a reply. */
+  waiting: string[];
+  seen: string[];
+}
+
+/** Where an agent meets its user. Each message is taken once and gets one reply, whatever becomes of its task. */
+export class Desk {
+  private task?: Task;
+  private fallbacks = DEFAULT_FALLBACKS;
+
+  constructor(
+    /** Those of the latest task, so that a reply is recorded in order with that task's entries. */
+    private ports: Ports,
+    readonly conversation: boolean,
+    readonly state: DeskState = { inbox: [], waiting: [], seen: [] },
+  ) {}
+
+  get hasMail(): boolean {
+    return this.state.inbox.length > 0;
+  }
+
+  serve(task: Task, fallbacks: Partial<Fallbacks> = {}): void {
+    this.task = task;
+    this.ports = task.ports;
+    this.fallbacks = { ...DEFAULT_FALLBACKS, ...fallbacks };
+    if (this.conversation) task.inbox = this;
+  }
+
+  receive(letter: Letter): void {
+    const { inbox, waiting, seen } = this.state;
+    if (seen.includes(letter.id)) return;
+    seen.push(letter.id);
+    keepLast(seen, LIMITS.messageIds);
+
+    const full = inbox.length >= LIMITS.inboxMessages || sizeOf([inbox, letter]) > LIMITS.inboxBytes;
+    const refusal = letter.confirm ? this.confirm(letter.confirm) : full ? this.fallbacks.refused : undefined;
+    if (refusal) return this.refuse([letter], refusal);
+    waiting.push(letter.id);
+    if (!letter.confirm) inbox.push(letter);
+  }
+
+  refuseInbox(): void {
+    this.refuse(this.state.inbox.splice(0), this.fallbacks.refused);
+  }
+
+  private refuse(letters: Letter[], text: string): void {
+    this.record({ kind: 'refused', text, answers: letters.map(({ id }) => id) });
+    this.ports.publish();
+  }
+
+  /** Empties the inbox. */
+  hear(): Letter[] {
+    const letters = this.state.inbox.splice(0);
+    for (const letter of letters) this.ports.record({ type: 'heard', letter });
+    return letters;
+  }
+
+  /** Replies to the messages that the model has seen. Those in the inbox go on waiting. */
+  say(kind: Said['kind'], text = this.fallbacks[kind as keyof Fallbacks]): string {
+    const unheard = new Set(this.state.inbox.map(({ id }) => id));
+    this.record({ kind, text, answers: this.state.waiting.filter((id) => !unheard.has(id)) });
+    return text;
+  }
+
+  /** Until the task ends, tells the user of each wait for a person, and so answers messages that come during one. */
+  async announceWaits({ ledger, ports }: Task): Promise<void> {
+    const announced = new Set<Question>();
+    const news = (question: Question) =>
+      // A new message withdraws a request for approval, and the model replies to it.
+      !(this.hasMail && question.expiresAt !== undefined) &&
+      (this.state.waiting.length > 0 || !announced.has(question));
+    const due = () => ledger.open.size > 0 && [...ledger.open.values()].some(news);
+
+    for (;;) {
+      await ports.wait(() => ledger.phase === 'ended' || due());
+      if (ledger.phase === 'ended') return;
+      if (!due()) continue;
+      const open = [...ledger.open.values()];
+      for (const question of open) announced.add(question);
+      const kinds = open.map(({ kind }) => kind);
+      const kind = kinds.includes('confirmation') ? 'confirm' : kinds.includes('handover') ? 'handover' : 'waiting';
+      this.record({ kind, text: this.fallbacks[kind], answers: [...this.state.waiting] });
+      ports.publish();
+    }
+  }
+
+  private record(said: Said): void {
+    this.state.waiting = this.state.waiting.filter((id) => !said.answers.includes(id));
+    this.ports.record({ type: 'said', said });
+  }
+
+  /** Returns why not, if the answer cannot be used. It can only ever answer a question that was put to the user. */
+  private confirm({ id, confirmed }: NonNullable<Letter['confirm']>): string | undefined {
+    const decision: Decision = { id, action: confirmed ? 'confirm' : 'decline', by: 'the user' };
+    const ledgers = this.task ? [this.task.ledger] : [];
+    if (objectionTo(decision, ledgers, this.ports.now())) return 'That is not waiting for your confirmation.';
+    this.task?.decide(decision);
+    return undefined;
+  }
+}

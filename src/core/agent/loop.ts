@@ -1,0 +1,113 @@
+import { commit } from '../commit.js';
+import { retryDelay } from '../policy.js';
+import type { Reply } from '../ports.js';
+import { stepLabel } from '../text.js';
+import type { Encoded } from '../values.js';
+import { viewOf } from '../view.js';
+import { checkCaps, checkProgress } from './breakers.js';
+import { describeEntities } from './entities.js';
+import { addOnce } from './memory.js';
+import { notify, type Session } from './session.js';
+import { trim } from './trim.js';
+import { Turns, type Ending } from './turns.js';
+
+const CHOOSE = 'Go on with the work, call finish to commit the task as it stands, or call abort to undo it.';
+
+/** The agent loop. It commits and returns the output, or throws once the task has stopped. */
+export async function runAgent(session: Session): Promise<Encoded> {
+  const { task, ports, memory, desk } = session;
+  const turns = new Turns(session);
+  for (;;) {
+    await ports.checkpoint();
+    for (const { text = '' } of desk.hear()) {
+      memory.transcript.push({ role: 'user', text, open: true });
+      memory.request.recent = [];
+    }
+    checkCaps(session);
+    trim(session);
+
+    const reply = await askModel(session);
+    if (!reply) continue;
+    const { results, ending = endingOfText(session, reply), steps } = await turns.run(reply.calls);
+    memory.transcript.push({ role: 'assistant', content: reply.content, results });
+    task.throwIfStopped();
+    checkProgress(session, reply.calls, steps);
+
+    if (!ending) continue;
+    if ('reminder' in ending) notify(session, ending.reminder);
+    else if ('question' in ending) await askUser(session, ending.question);
+    else if (await tryToCommit(session, ending.output)) return ending.output;
+  }
+}
+
+/** Undefined if a message came first. */
+async function askModel({ task, ports, plan, memory, desk }: Session): Promise<Reply | undefined> {
+  const interrupted = () => task.interrupted;
+  const { transcript, digest, groups, request } = memory;
+  const prompt = { transcript, digest, groups, facts: describeEntities(memory), conversation: desk.conversation };
+  for (let tries = 1; ; tries++) {
+    task.stopIfOutOfRoom();
+    task.throwIfStopped();
+    if (desk.hasMail) return undefined;
+
+    const thought = await ports.think({ ...task.position, ...prompt, turn: request.used.turns + 1 }, interrupted);
+    if ('reply' in thought) {
+      for (const entry of thought.entries) task.absorb(entry);
+      request.used.turns++;
+      request.used.calls += thought.reply.calls.length;
+      request.used.tokens += thought.reply.tokens ?? 0;
+      return thought.reply;
+    }
+    if (interrupted()) continue;
+    const delay = thought.retryable
+      ? retryDelay(plan.modelRetry, tries, task.ports.random(), thought.retryAfter)
+      : undefined;
+    if (delay === undefined) throw task.stop({ kind: 'model', message: thought.failure });
+    await task.ports.wait(interrupted, delay);
+  }
+}
+
+/** A reply without calls ends the task, unless that could pass half-finished work off as done. */
+function endingOfText(session: Session, { calls, finalText }: Reply): Ending | undefined {
+  if (calls.length > 0) return undefined;
+  const { request } = session.memory;
+  let obstacle: string;
+  if (request.unanswered.length > 0) obstacle = `These calls did not go through: ${request.unanswered.join(', ')}.`;
+  else if (finalText === undefined) obstacle = 'The reply was empty or cut off.';
+  else if (session.plan.typedOutput) obstacle = 'The output has to be given to finish.';
+  else return { output: finalText };
+
+  if (request.remindedAt === request.used.turns - 1) {
+    session.task.stop({ kind: 'model', message: `The model would neither finish nor abort. ${obstacle}` });
+  }
+  request.remindedAt = request.used.turns;
+  return { reminder: `${obstacle} Your reply was not shown to the user. ${CHOOSE}` };
+}
+
+async function askUser({ task, desk, plan }: Session, question: string): Promise<void> {
+  task.record({ type: 'listening', on: true });
+  desk.say('question', question);
+  task.ports.publish();
+  await task.ports.wait(() => task.interrupted, plan.idleTimeout);
+  if (!task.interrupted) task.stop({ kind: 'idle', message: 'The user did not answer in time.' });
+  task.record({ type: 'listening', on: false });
+}
+
+async function tryToCommit(session: Session, output: Encoded): Promise<boolean> {
+  const { task, ports, plan, memory } = session;
+  const reopened = await commit(task, async () => {
+    if (!plan.verify) return;
+    const { began, steps } = task.ledger;
+    const { objection } = await ports.verify({ began, steps: steps.map(viewOf), output });
+    if (objection !== undefined) task.stop({ kind: 'verify', message: objection });
+  });
+  if (!reopened) return true;
+
+  for (const step of reopened.denied) addOnce(memory.request.unanswered, step.tool);
+  const causes = reopened.denied.map(
+    (step) => `The queued call ${stepLabel(step)} will not be sent: it was ${step.why}.`,
+  );
+  const state = 'The task has not committed, your reply was not shown, and any other queued calls are still queued.';
+  notify(session, `${causes.join(' ') || 'The user wrote again.'} ${state} ${CHOOSE}`);
+  return false;
+}

@@ -1,0 +1,85 @@
+import { hashOf } from '../keys.js';
+import { canonical } from '../readable.js';
+import type { Step } from '../step.js';
+import { stepLabel } from '../text.js';
+import { decode, encode } from '../values.js';
+import { keepLast, type Memory } from './memory.js';
+import type { Session } from './session.js';
+import type { Ran } from './turns.js';
+import { describeWrite } from './writes.js';
+
+const EARLIER_WRITES_KEPT = 200;
+const REFUSALS_KEPT = 50;
+
+interface Hashes {
+  /** Equal for calls that mean the same. */
+  call: string;
+  /** Equal for calls about the same business object. Absent if the tool declares none. */
+  identity?: string;
+}
+
+const known = new WeakMap<Step, Hashes>();
+
+function hashesOf(step: Step): Hashes {
+  let hashes = known.get(step);
+  if (!hashes) {
+    const { identity, wording = [] } = step.policy ?? {};
+    const fields = Object.entries(decode(step.input) as object);
+    const hash = (test: (name: string) => boolean) =>
+      hashOf(step.tool + canonical(encode(Object.fromEntries(fields.filter(([name]) => test(name))))));
+    // With none of its fields given, an identity would make all such calls one.
+    const identified = fields.some(
+      ([name, value]) => identity?.includes(name) && value !== undefined && value !== null,
+    );
+    hashes = identified
+      ? { call: hash((name) => !wording.includes(name)), identity: hash((name) => identity?.includes(name) ?? false) }
+      : { call: hashOf(step.tool + canonical(step.input)) };
+    known.set(step, hashes);
+  }
+  return hashes;
+}
+
+export const callHash = (step: Step): string => hashesOf(step).call;
+
+/** For a write that repeats one that stands: the earlier result, or why it is refused. Undefined lets it run. */
+export function screenRepeat({ task, memory }: Session, step: Step): Ran | string | undefined {
+  const { call, identity } = hashesOf(step);
+  const earlier = task.ledger.steps.findLast(
+    (each) =>
+      each.tool === step.tool &&
+      (each.state === 'applied' || each.state === 'held') &&
+      (identity ? hashesOf(each).identity === identity : callHash(each) === call),
+  );
+
+  if (earlier && identity) {
+    if (callHash(earlier) !== call) {
+      return `it conflicts with ${describeWrite(earlier)}, which has the same ${step.policy?.identity?.join(' and ')}. Undo that first to change it.`;
+    }
+    return {
+      step: earlier,
+      result:
+        earlier.state === 'held'
+          ? { status: 'queued' }
+          : { status: 'done', output: earlier.output, notes: earlier.notes },
+    };
+  }
+
+  // What became of an earlier request's write since is not known, so there the model has to say.
+  const before = memory.earlierWrites.findLast(({ hashes }) => hashes.includes(identity ?? call));
+  const twin = earlier ? stepLabel(earlier) : before && `${before.label}, of an earlier request`;
+  if (!twin) return undefined;
+  const { repeats } = memory.request;
+  const refusal = repeats.findIndex(({ hash }) => hash === call);
+  if (refusal >= 0 && repeats.splice(refusal, 1)[0]?.confirmed) return undefined;
+  repeats.push({ tool: step.tool, hash: call });
+  keepLast(repeats, REFUSALS_KEPT);
+  return `it repeats ${twin}, which stands. If you mean to do it a second time, call confirm_repeat and then make this call again.`;
+}
+
+export function rememberWrites(memory: Memory, steps: Step[]): void {
+  for (const step of steps.slice(-EARLIER_WRITES_KEPT)) {
+    const { call, identity } = hashesOf(step);
+    memory.earlierWrites.push({ hashes: identity ? [call, identity] : [call], label: describeWrite(step) });
+  }
+  keepLast(memory.earlierWrites, EARLIER_WRITES_KEPT);
+}

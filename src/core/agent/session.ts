@@ -1,0 +1,18 @@
+import type { AgentPorts } from '../ports.js';
+import type { Task } from '../task.js';
+import type { Desk } from './desk.js';
+import type { Memory } from './memory.js';
+import type { AgentPlan } from './plan.js';
+
+/** An agent at work on one request. */
+export interface Session {
+  task: Task;
+  ports: AgentPorts;
+  plan: AgentPlan;
+  memory: Memory;
+  desk: Desk;
+}
+
+export function notify({ memory }: Session, text: string): void {
+  memory.transcript.push({ role: 'notice', text });
+}

@@ -1,0 +1,54 @@
+import type { Message } from '../transcript.js';
+import type { Session } from './session.js';
+import { describeWrite, standingWrites } from './writes.js';
+
+const EARLIER_WRITES_SHOWN = 30;
+
+const lengths = new WeakMap<Message, number>();
+
+function lengthOf(message: Message): number {
+  const length = lengths.get(message) ?? JSON.stringify(message).length;
+  lengths.set(message, length);
+  return length;
+}
+
+/**
+ * Keeps the transcript within its budget. It drops down to half at once, so that the prompt's prefix stays the same for
+ * many turns in between, and providers' caches keep working.
+ */
+export function trim(session: Session): void {
+  const { memory, plan } = session;
+  let length = memory.transcript.reduce((sum, message) => sum + lengthOf(message), 0);
+  if (length <= plan.transcriptBudget) return;
+
+  const dropWhile = (target: number, mayGo: (message: Message) => boolean) => {
+    const lastReply = memory.transcript.findLastIndex(({ role }) => role === 'assistant');
+    memory.transcript = memory.transcript.filter((message, index) => {
+      const goes = length > target && index < lastReply && mayGo(message);
+      if (goes) length -= lengthOf(message);
+      return !goes;
+    });
+  };
+  // What the user has said in the open request goes last, and the request itself never.
+  const isOpen = (message: Message) => message.role === 'user' && message.open === true;
+  const request = memory.transcript.find(isOpen);
+  const before = length;
+  dropWhile(plan.transcriptBudget / 2, (message) => !isOpen(message));
+  dropWhile(plan.transcriptBudget, (message) => message !== request);
+  if (length < before) memory.digest = digest(session);
+}
+
+function digest({ task, memory }: Session): string {
+  const list = (title: string, lines: string[]) =>
+    lines.length > 0 ? [title, ...lines.map((line) => `- ${line}`)] : [];
+  const queued = task.ledger.steps.filter(({ state }) => state === 'held');
+  return [
+    'Older turns have been removed to save room. Later results and notices may have changed what is listed here.',
+    ...list(
+      'Done in earlier requests:',
+      memory.earlierWrites.slice(-EARLIER_WRITES_SHOWN).map(({ label }) => label),
+    ),
+    ...list('Writes that stood at that point:', standingWrites(task.ledger).map(describeWrite)),
+    ...list('Queued, not sent:', queued.map(describeWrite)),
+  ].join('\n');
+}

@@ -1,0 +1,129 @@
+import { drop, runStep, type StepResult } from '../call.js';
+import { stepOf } from '../ledger.js';
+import { LIMITS } from '../limits.js';
+import type { ModelCall } from '../ports.js';
+import { effectOf, type Step } from '../step.js';
+import { stepLabel } from '../text.js';
+import type { CallResult, Shown } from '../transcript.js';
+import type { Encoded } from '../values.js';
+import { runBuiltIn } from './built-ins.js';
+import { noteEntities } from './entities.js';
+import { addOnce } from './memory.js';
+import { callHash, screenRepeat } from './repeats.js';
+import { show, skipped } from './results.js';
+import type { Session } from './session.js';
+
+/** What a turn leads to, other than simply the next one. */
+export type Ending = { output: Encoded } | { question: string } | { reminder: string };
+
+export interface Ran {
+  step: Step;
+  result: StepResult;
+}
+
+/** These end a turn, so they run after its other calls, wherever the model put them. */
+const LAST = ['finish', 'ask_user', 'hand_over'];
+
+/** Runs the calls of a model's turns: reads side by side, and everything else in order. Each call gets one result. */
+export class Turns {
+  /** Reads that may be used again, until the next write. */
+  private readonly cache = new Map<string, Ran>();
+
+  constructor(private readonly session: Session) {}
+
+  async run(calls: ModelCall[]): Promise<{ results?: CallResult[]; ending?: Ending; steps: Ran[] }> {
+    const { task } = this.session;
+    const shown = new Map<ModelCall, Shown>();
+    const steps: Ran[] = [];
+    let ending: Ending | undefined;
+    /** What follows a failed write was planned on its success. */
+    let failure: string | undefined;
+    const skip = () => (task.interrupted ? task.whyInterrupted : failure);
+
+    for (const batch of this.batches(calls)) {
+      const ran = await Promise.all(
+        batch.map(async (call) => 'step' in call && this.runCall(stepOf(task.ledger, call.step), skip())),
+      );
+      for (const [index, call] of batch.entries()) {
+        const step = ran[index];
+        if (step) {
+          steps.push(step);
+          shown.set(call, show(this.session, step));
+          if (!this.remember(step)) failure ??= `${stepLabel(step.step)} did not go through`;
+        } else if (!('step' in call)) {
+          // The model chose to end before it could know how the other calls would go.
+          const unseen =
+            call.name === 'finish' && [...shown.values()].some((each) => each.status === 'error' || each.warning);
+          const why =
+            skip() ?? (ending && 'the turn had ended') ?? (unseen ? 'another result needs a look first' : undefined);
+          const done = why && call.name !== 'abort' ? { shown: skipped(why) } : await runBuiltIn(this.session, call);
+          shown.set(call, done.shown);
+          ending ??= done.ending;
+          if (call.name === 'undo') this.cache.clear();
+          if (call.name === 'undo' && done.shown.status === 'error') failure ??= 'undo did not go through';
+        }
+      }
+    }
+    const results = calls.map((call) => ({ id: call.id, name: call.name, shown: shown.get(call) ?? skipped('') }));
+    return { results: calls.length > 0 ? results : undefined, ending, steps };
+  }
+
+  private *batches(calls: ModelCall[]): Generator<ModelCall[]> {
+    const isLast = (call: ModelCall) => !('step' in call) && LAST.includes(call.name);
+    const isFreeRead = (call?: ModelCall) => {
+      const policy = call && 'step' in call ? stepOf(this.session.task.ledger, call.step).policy : undefined;
+      return policy?.effect === 'read' && !policy.requires;
+    };
+    let batch: ModelCall[] = [];
+    for (const call of [...calls.filter((each) => !isLast(each)), ...calls.filter(isLast)]) {
+      const joins = isFreeRead(call) && isFreeRead(batch[0]) && batch.length < LIMITS.stepsInFlight;
+      if (!joins && batch.length > 0) yield batch.splice(0);
+      batch = [...batch, call];
+    }
+    if (batch.length > 0) yield batch;
+  }
+
+  private async runCall(step: Step, skip: string | undefined): Promise<Ran> {
+    const { task, memory } = this.session;
+    if (skip) drop(task, step, skip);
+    const earlier = step.state === 'pending' ? this.screen(step) : undefined;
+    if (earlier) {
+      task.record({ type: 'reused', step: step.step, from: earlier.step.step });
+      return { step, result: earlier.result };
+    }
+
+    const sends = step.state === 'pending' && effectOf(step) !== 'read' && !step.policy?.hold;
+    const ran = { step, result: await runStep(task, step) };
+    if (sends) this.cache.clear();
+    if (step.state === 'read' && step.policy?.cache) this.cache.set(callHash(step), ran);
+    if (step.state === 'read') addOnce(memory.succeeded, step.tool);
+    return ran;
+  }
+
+  /** Fails a call that must not run, and gives the earlier result for one that need not. */
+  private screen(step: Step): Ran | undefined {
+    const { task, memory } = this.session;
+    const missing = step.policy?.requires?.find(
+      (tool) =>
+        !memory.succeeded.includes(tool) &&
+        !task.ledger.landed.some((each) => each.tool === tool && each.state === 'applied'),
+    );
+    if (!missing && effectOf(step) === 'read') return step.policy?.cache && this.cache.get(callHash(step));
+    const verdict = missing ? `${missing} has to succeed first.` : screenRepeat(this.session, step);
+    if (typeof verdict !== 'string') return verdict;
+    task.record({ type: 'failed', step: step.step, problem: { kind: 'denied', message: `Not run: ${verdict}` } });
+    return undefined;
+  }
+
+  /** Returns false for a call, other than a read, that did not go through. */
+  private remember({ step, result }: Ran): boolean {
+    const { memory } = this.session;
+    const { request } = memory;
+    if (result.status === 'done') noteEntities(memory, step.step, result.notes?.entities);
+    if (effectOf(step) === 'read') return true;
+    const wentThrough = result.status === 'done' || result.status === 'queued';
+    request.unanswered = request.unanswered.filter((tool) => tool !== step.tool);
+    if (!wentThrough) request.unanswered.push(step.tool);
+    return wentThrough;
+  }
+}
