@@ -16,7 +16,7 @@ const LAYERS = {
 
 /** The only packages that these may import, since they run in the workflow sandbox. */
 const PACKAGES = {
-  core: ['devalue', 'ms', 'safe-stable-stringify', 'uuid'],
+  core: ['devalue', 'imurmurhash', 'ms', 'safe-stable-stringify', 'uuid'],
   workflows: ['@temporalio/workflow'],
 };
 

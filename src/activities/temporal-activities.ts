@@ -29,7 +29,7 @@ export function temporalActivities(host: Host): Record<string, (request: never) 
       logRefusal(host.log, request, called);
       return { entries: [called] };
     },
-    think: (request) => think(host, request, cancellationSignal()),
+    think: async (request) => ('omitted' in request ? { omitted: true } : think(host, request, cancellationSignal())),
     read: (request) => answer(request, Date.now() + request.timeout),
     verify: (request) => verify(host.registry, request),
     write: (request) => whileHeartbeating(async () => answer(request, await timeLimitOf(request))),

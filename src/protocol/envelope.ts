@@ -73,7 +73,8 @@ export type Beginning =
 export interface Activities {
   begin: { request: BeginRequest; result: Beginning };
   prepare: { request: PrepareRequest; result: { entries: [Called] } };
-  think: { request: ThinkRequest; result: Thought };
+  /** A prompt that was omitted is answered in kind, and then sent. */
+  think: { request: ThinkRequest | { omitted: true }; result: Thought | { omitted: true } };
   read: { request: AttemptRequest; result: { entries: [Answered] } };
   verify: { request: VerifyRequest; result: { objection?: string } };
   write: { request: AttemptRequest; result: { entries: [Answered] } };

@@ -9,7 +9,7 @@ export const temporalLogger = (log: Log): Logger =>
     // A rollback ends its workflow as Failed, and the reason has been logged already.
     if (message === 'Workflow failed' && isOutcome(error)) return;
     // A workflow task stays open during a model call by design, and is renewed before its time is up.
-    if (message.includes('[TMPRL1104]') && Number(fields.workflow_task_duration) < 10_000) return;
+    if (message.includes('[TMPRL1104]') && Number(fields.workflowTaskDuration) < 10_000) return;
     log[level === 'ERROR' ? 'error' : 'warn']({ ...fields, err: error as unknown }, message);
   });
 

@@ -40,7 +40,7 @@ export async function createWorker(options: WorkerOptions): Promise<TaskWorker> 
   const log = options.logger ?? pino({ level: process.env.LOG_LEVEL || 'info' });
   const logger = temporalLogger(log);
   installRuntime(logger);
-  const workflowBundle = await bundleWorkflows(options.workflowsPath, logger);
+  const workflowBundle = await bundleWorkflows(options.workflowsPath, logger, registry.agents.keys());
   const { connection, namespace, taskQueue } = await connect(options, (settings) => NativeConnection.connect(settings));
 
   let worker: Worker;

@@ -18,6 +18,9 @@ import { TemporalPorts } from './temporal-ports.js';
 
 const LONG_HISTORY: Usage = { events: 4000, bytes: 4 * 1024 * 1024 };
 
+/** A worker that takes a task over has to replay its run well within the workflow task timeout. */
+const TURNS_PER_RUN = 200;
+
 /** Measuring a state that was too large to carry is costly, so it is not tried again at every turn. */
 const TURNS_BETWEEN_TRIES = 50;
 
@@ -30,7 +33,8 @@ export class AgentRun {
   /** The request that the previous run left open, until it is taken up. */
   resumed: Carried['request'];
   private handOver!: (start: Start) => void;
-  private turnsToWait = 0;
+  private turns = 0;
+  private nextTryAt = 0;
 
   constructor(readonly start: Start) {
     const { carried, conversation } = start;
@@ -81,12 +85,13 @@ export class AgentRun {
   }
 
   private async checkpoint({ task, plan }: Session): Promise<void> {
-    if (task.stopped || !task.ports.budget.hasGrownPast(LONG_HISTORY) || this.turnsToWait-- > 0) return;
+    const long = ++this.turns > TURNS_PER_RUN || task.ports.budget.hasGrownPast(LONG_HISTORY);
+    if (task.stopped || !long || this.turns < this.nextTryAt) return;
     await task.ports.flush();
     await runState().published();
     if (task.stopped) return;
     const { deadline, elapsed } = task.clock;
     await this.continueWith({ entry: resumeEntry(task.ledger), plan, deadline, elapsed });
-    this.turnsToWait = TURNS_BETWEEN_TRIES;
+    this.nextTryAt = this.turns + TURNS_BETWEEN_TRIES;
   }
 }

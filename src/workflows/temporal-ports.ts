@@ -118,7 +118,12 @@ export class TemporalPorts implements Ports, Omit<AgentPorts, 'checkpoint'> {
     let finished = false;
     void this.wait(() => finished || interrupted()).then(() => finished || scope.cancel());
     try {
-      return await this.local('think', request, localOptions(MODEL_TIMEOUT), scope);
+      for (;;) {
+        // A replay finds nearly every reply in history, and encoding each prompt again would take most of its time.
+        const prompt = workflowInfo().unsafe.isReplaying ? { omitted: true as const } : request;
+        const thought = await this.local('think', prompt, localOptions(MODEL_TIMEOUT), scope);
+        if (!('omitted' in thought)) return thought;
+      }
     } catch (error) {
       return { failure: `The model call did not finish: ${causeOf(error)}`, retryable: true };
     } finally {

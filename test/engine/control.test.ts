@@ -27,9 +27,9 @@ const agent = (name, rest) => defineAgent({ name, model: modelFor, retry, tools,
 const engine = useEngine({
   agents: [
     agent('plain'),
-    agent('turns', { limits: { turns: 5 } }),
-    agent('calls', { limits: { calls: 5 } }),
-    agent('tokens', { limits: { tokens: 1250 }, model: costly }),
+    agent('few-turns', { limits: { turns: 5 } }),
+    agent('few-calls', { limits: { calls: 5 } }),
+    agent('few-tokens', { limits: { tokens: 1250 }, model: costly }),
     agent('hooked', {
       replies: { rolled_back: ({ language }) => (language === 'pt' ? 'Desculpe.' : 'Sorry.') },
       onOutcome(event) {
@@ -133,7 +133,7 @@ describe('breakers', () => {
 
   test.each(['turns', 'calls', 'tokens'])('the cap on %s warns once, and then rolls back', async (cap) => {
     const { run, target, scenes } = scripted({ everyTurn: ({ turn }) => call(turn ? 'search' : 'keyed', `${turn}`) });
-    expect((await run(cap)).reason).toMatchObject({ kind: 'limit', code: cap });
+    expect((await run(`few-${cap}`)).reason).toMatchObject({ kind: 'limit', code: cap });
     expect(scenes.map(({ notices }) => notices.length)).toEqual([0, 0, 0, 0, 1]);
     expect(target.effects).toEqual(['+0', '-0']);
   });

@@ -16,15 +16,13 @@ const scripted = scriptedTasks(engine);
 const ask = (question) => builtIn('ask_user', { question });
 
 /** Sends a message, and returns once Temporal has it, with the promise of its reply. */
-async function post({ send, workflow }, message) {
-  const signals = async () =>
-    (await workflow.fetchHistory().catch(() => ({ events: [] }))).events.filter(
-      (event) => event.workflowExecutionSignaledEventAttributes,
-    ).length;
-  const before = await signals();
-  const reply = send(message);
-  await eventually(async () => (await signals()) > before);
-  return { reply };
+async function post({ id, send, workflow }, text) {
+  await workflow.signal('backstitch.message', {
+    agent: 'plain',
+    context: { script: id },
+    letter: { id: 'posted', text },
+  });
+  return { reply: send({ text, messageId: 'posted' }) };
 }
 
 describe('requests', () => {

@@ -36,8 +36,14 @@ afterEach(async () => {
   workers = [];
 });
 
-async function startWorker() {
-  const env = { ...process.env, TEMPORAL_TASK_QUEUE: engine.taskQueue, TARGET_URL: targets.url, LOG_LEVEL: 'info' };
+async function startWorker(more) {
+  const env = {
+    ...process.env,
+    ...more,
+    TEMPORAL_TASK_QUEUE: engine.taskQueue,
+    TARGET_URL: targets.url,
+    LOG_LEVEL: 'info',
+  };
   const child = spawn(process.execPath, ['--import', 'tsx', 'test/support/worker-process.ts'], { env });
   const exited = once(child, 'exit');
   const lines = [];
@@ -214,4 +220,23 @@ test('a held call is not sent when its retry falls due together with a cancel', 
   expect((await handle.result()).status).toBe('rolled_back');
   expect(target.effects).toEqual(['+a', '-a']);
   await after.shutdown();
+});
+
+test('a model call that dies with its worker, after its workflow task was renewed, is made again', async () => {
+  const { start, handle, target, workflow } = engine.newTask();
+  const worker = await startWorker({ HANG_AT_TURN: '1' });
+  await start('fickle', 'Go.');
+  const renewals = async () => {
+    const { events } = await workflow.fetchHistory();
+    return events
+      .slice(events.findIndex((event) => event.activityTaskCompletedEventAttributes))
+      .some((event) => event.workflowTaskCompletedEventAttributes);
+  };
+  await eventually(() => target.effects.length === 1);
+  await sleep(1000);
+  await eventually(renewals);
+  await worker.end('SIGKILL');
+  await startWorker();
+  expect((await handle.result()).reason.kind).toBe('aborted');
+  expect(target.effects.map((effect) => effect.slice(0, 2))).toEqual(['+0', '+1', '-1', '-0']);
 });

@@ -30,9 +30,10 @@ const tools = {
 };
 
 // Like a real model, it does not say the same thing twice.
-const model = scriptedModel(({ turn }) =>
-  turn < 2 ? { tool: 'keyed', args: { name: `${turn}-${process.pid}` } } : { tool: 'abort' },
-);
+const model = scriptedModel(({ turn }) => {
+  if (process.env.HANG_AT_TURN === `${turn}`) return new Promise(() => {});
+  return turn < 2 ? { tool: 'keyed', args: { name: `${turn}-${process.pid}` } } : { tool: 'abort' };
+});
 
 const worker = await createWorker({
   tools,

@@ -78,6 +78,11 @@ test.each([
     /^Tool "book" is not valid/,
   ],
   ['a missing workflow file', { workflowsPath: 'nowhere.js' }, /no workflow file at .*nowhere.js/],
+  [
+    'an agent that a saga would hide',
+    { agents: [{ ...agent, name: 'script' }], workflowsPath: 'test/support/workflows.ts' },
+    /"script" has the name of an export/,
+  ],
   ['nothing to run', {}, /nothing to run/],
 ])('%s stops the worker before it connects', async (_, options, message) => {
   await expect(createWorker({ ...options, address: '127.0.0.1:1' })).rejects.toMatchObject({

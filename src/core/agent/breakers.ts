@@ -1,4 +1,4 @@
-import { hashOf } from '../keys.js';
+import murmur from 'imurmurhash';
 import type { ModelCall } from '../ports.js';
 import { canonical } from '../readable.js';
 import { effectOf } from '../step.js';
@@ -74,7 +74,7 @@ function checkStaleness(session: Session, ran: Ran[]): void {
   for (const { step, result } of ran) {
     const gave =
       result.status === 'done' ? canonical(result.output) : result.status === 'failed' ? result.problem.message : '';
-    const hash = hashOf(JSON.stringify([step.tool, canonical(step.input), gave]));
+    const hash = murmur(step.tool).hash(canonical(step.input)).hash(gave).result();
     if (request.recent.filter((earlier) => earlier.hash === hash).length < REPEATS_ALLOWED) stale = false;
     // After a write, reading the same thing again is a fair check.
     if (step.state === 'applied') request.recent = request.recent.filter(({ read }) => !read);

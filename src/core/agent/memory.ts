@@ -24,7 +24,7 @@ export interface RequestMemory {
   used: { turns: number; calls: number; tokens: number };
   warned: string[];
   /** Hashes of the latest calls with their results. */
-  recent: { hash: string; read: boolean }[];
+  recent: { hash: number; read: boolean }[];
   staleTurns: number;
   /** The latest calls, for the record of a tripped breaker. */
   chain: string[];
