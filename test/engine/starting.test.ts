@@ -18,7 +18,15 @@ const booker = defineAgent({
       prompts.push({ tenant, prompt });
       return [{ tool: 'search', args: { name: 'x' } }, { tool: 'keyed', args: { name: 'a' } }, tenant][turn];
     }),
-  tools,
+  tools: {
+    keyed: tools.keyed,
+    search: {
+      ...tools.search,
+      cache: true,
+      execute: async (input, call) => ({ ...(await tools.search.execute(input, call)), owner: call.context.tenant }),
+      entities: ({ owner }) => ({ owner }),
+    },
+  },
 });
 const engine = useEngine({
   agents: [booker],
@@ -119,7 +127,7 @@ describe('the client', () => {
   });
 });
 
-test('with 200 tasks of two tenants at once, no context crosses over, and the model is never shown it', async () => {
+test('with 200 tasks of two tenants at once, no context, cached read or entity crosses over', async () => {
   const tasks = Array.from({ length: 200 }, (_, n) => ({
     ...engine.newTask(),
     context: { tenant: n % 2 ? 'red' : 'blue', user: `user-${n}` },
@@ -133,5 +141,9 @@ test('with 200 tasks of two tenants at once, no context crosses over, and the mo
     }),
   );
   expect(prompts.every(({ tenant, prompt }) => prompt[0].content === `Serve ${tenant.toUpperCase()}.`)).toBe(true);
+  for (const { tenant, prompt } of prompts) {
+    expect(JSON.stringify(prompt)).not.toContain(tenant === 'red' ? 'blue' : '"red');
+  }
+  expect(prompts.at(-1).prompt.at(-1).content[0].text).toContain(`{"owner":"${prompts.at(-1).tenant}"}`);
   expect(JSON.stringify(prompts)).not.toContain('user-');
 });
