@@ -5,6 +5,7 @@ import type { Fallbacks } from '../core/agent/plan.js';
 import type { Duration } from '../core/duration.js';
 import type { Outcome } from '../core/outcome.js';
 import type { Effect } from '../core/policy.js';
+import type { Question } from '../core/questions.js';
 import type { Context, Stored, TaskTypes } from '../core/types.js';
 import type { StepView } from '../core/view.js';
 import type { AttemptOptions, Tool } from './tool.js';
@@ -35,15 +36,15 @@ export interface Token {
   context: Context;
 }
 
-export interface OutcomeEvent<Output> {
+/** A task has ended, or has escalated and waits for an operator. */
+export type OutcomeEvent<Output> = {
   taskId: string;
-  /** The same each time that the hook is tried for this outcome. */
+  /** The same each time that the hook is tried for this event. */
   key: string;
-  outcome: Outcome<Output>;
   /** What the user was told. */
   reply: string;
   context: Context;
-}
+} & ({ outcome: Outcome<Output>; escalation?: undefined } | { escalation: Question; outcome?: undefined });
 
 export interface Verification<Output> {
   ledger: { steps: StepView[] };
@@ -87,7 +88,7 @@ export interface AgentDefinition<Name extends string, Input extends z.ZodType, O
   };
   /** What the user is told when the model cannot reply. */
   replies?: Partial<Record<keyof Fallbacks, FromContext<string>>>;
-  /** Runs at least once for each outcome, and is tried again until it returns. */
+  /** Runs at least once for each outcome and each escalation, and is tried again until it returns. */
   onOutcome?: (event: OutcomeEvent<Stored<z.output<Output>>>) => unknown;
   /** Gets the model's text as it is written, before anything has committed. Best effort. */
   onToken?: (token: Token) => unknown;

@@ -1,22 +1,9 @@
 import type { JSONSchema7 } from '@ai-sdk/provider';
 import { clip } from '../core/text.js';
 import { isRecord } from '../core/values.js';
+import { parseExactly } from './exact-json.js';
 
-const STRING_OR_NUMBER = /"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.eE+-]*/g;
-
-const digitsOf = (literal: string) => literal.replace(/e.*|\D/gi, '').replace(/^0+|0+$/g, '');
-
-/** `JSON.parse`, except that a number which it would round is refused. */
-export function parseExactly(json: string): unknown {
-  const value: unknown = JSON.parse(json);
-  for (const [literal] of json.matchAll(STRING_OR_NUMBER)) {
-    if (literal.startsWith('"') || digitsOf(literal) === digitsOf(String(Number(literal)))) continue;
-    throw new Error(`the number ${clip(literal, 40)} cannot be held exactly`);
-  }
-  return value;
-}
-
-/** Fields that models add to explain themselves, and that cannot have been meant to change what a call does. */
+/** Fields that models add to explain themselves. */
 const COMMENTARY = /^_?(comments?|notes?|reason(ing)?|rationale|explanation|justification|thoughts?)$/i;
 
 /** A thousand in some countries, and one in others. */
@@ -32,6 +19,13 @@ function takesTypeOf({ type }: JSONSchema7, value: unknown): boolean {
 }
 
 const choicesOf = (schema: JSONSchema7) => schema.enum ?? (schema.const === undefined ? undefined : [schema.const]);
+
+/** Where it is not known which object was meant, nothing is mended, but a field that none of them has is still caught. */
+function fieldsOfAny(options: JSONSchema7[]): JSONSchema7 | undefined {
+  if (!options.every((option) => option.properties && !option.additionalProperties)) return undefined;
+  const names = options.flatMap(({ properties = {} }) => Object.keys(properties));
+  return { properties: Object.fromEntries(names.map((name) => [name, true])) };
+}
 
 /**
  * Puts right the slips in a model's arguments that have only one possible meaning, as the schema that it was shown
@@ -50,19 +44,16 @@ export class Mender {
   mend(value: unknown, schema: JSONSchema7 = this.root, path = ''): unknown {
     const options = this.optionsOf(schema);
     if (typeof value === 'string') value = this.mendText(value, options, path || 'the arguments');
-    // A schema that coerces would read "no" as true, and null as 0.
-    const scalar = options.every(({ type }) => type === 'boolean' || type === 'number' || type === 'integer');
-    if (
-      scalar &&
-      options.length > 0 &&
-      !options.some((option) => takesTypeOf(option, value) || (option.type !== 'boolean' && typeof value === 'number'))
-    ) {
-      throw new Error(`${path}: expected ${String(options[0]?.type)}, and got ${clip(JSON.stringify(value), 100)}`);
+    // A schema that coerces would read "no" as true, and "" as 0.
+    const types = options.flatMap(({ type = 'any' }) => type).map((type) => (type === 'integer' ? 'number' : type));
+    if (types.every((type) => ['boolean', 'number', 'null'].includes(type)) && !types.includes(typeOf(value))) {
+      throw new Error(`${path}: expected ${types.join(' or ')}, and got ${clip(JSON.stringify(value), 100)}`);
     }
 
-    const fitting = options.filter((option) => takesTypeOf(option, value) && this.agreesOnTags(option, value));
-    const [only] = fitting;
-    if (!only || fitting.length > 1) return value;
+    const ofType = options.filter((option) => takesTypeOf(option, value));
+    const fitting = ofType.length > 1 ? ofType.filter((option) => this.agreesOnTags(option, value)) : ofType;
+    const only = fitting.length > 1 ? fieldsOfAny(fitting) : fitting[0];
+    if (!only) return value;
     if (isRecord(value)) return this.mendObject(value, only, path);
     if (!Array.isArray(value)) return value;
     return value.map((item, index) => {
@@ -92,13 +83,16 @@ export class Mender {
 
   private mendObject(value: Record<string, unknown>, schema: JSONSchema7, path: string): unknown {
     const { properties = {}, required = [], additionalProperties: rest } = schema;
+    // While one of the tool's own fields is missing, an extra one may have been meant as that.
     const allGiven = Object.keys(properties).every((name) => Object.hasOwn(value, name));
     const fields = Object.entries(value).flatMap(([name, field]): [string, unknown][] => {
       const at = path ? `${path}.${name}` : name;
       const declared = Object.hasOwn(properties, name) ? properties[name] : rest;
       if (!declared && schema.properties) {
-        const harmless = field === null || field === '' || (COMMENTARY.test(name) && typeof field === 'string');
-        if (harmless || (this.isRead && allGiven)) return this.note([], `${clip(at, 100)}: no such field, dropped`);
+        const isCommentary = COMMENTARY.test(name) && typeof field === 'string';
+        const harmless =
+          field === null || field === '' || (this.isRead ? allGiven || isCommentary : allGiven && isCommentary);
+        if (harmless) return this.note([], `${clip(at, 100)}: no such field, dropped`);
         throw new Error(
           `${clip(at, 100)}: there is no such field. The fields are: ${Object.keys(properties).join(', ') || 'none'}`,
         );
@@ -120,6 +114,7 @@ export class Mender {
       return (
         tag === undefined ||
         !isRecord(value) ||
+        value[name] === undefined ||
         JSON.stringify(value[name])?.toLowerCase() === JSON.stringify(tag).toLowerCase()
       );
     });
@@ -128,7 +123,7 @@ export class Mender {
   private optionsOf(schema: JSONSchema7): JSONSchema7[] {
     const { $ref, anyOf, oneOf, allOf } = schema;
     const target = $ref === '#' ? this.root : this.root.definitions?.[$ref?.split('/').at(-1) ?? ''];
-    const members = target ? [target] : (anyOf ?? oneOf ?? (allOf?.length === 1 ? allOf : undefined));
+    const members = target ? [target] : (anyOf ?? oneOf ?? allOf);
     return members
       ? members.filter((member) => typeof member === 'object').flatMap((member) => this.optionsOf(member))
       : [schema];

@@ -9,11 +9,16 @@ import { withTimeLimit } from './time-limit.js';
 /** Runs an agent's `onOutcome`. It throws for Temporal to try again. */
 export async function onOutcome({ registry, log }: Host, request: RequestOf<'onOutcome'>): Promise<object> {
   const { name, origin } = request.began;
-  const about = { taskId: origin.workflowId, key: hashOf(JSON.stringify(origin)), context: contextOf(request) };
+  const about = {
+    taskId: origin.workflowId,
+    key: request.escalation?.id ?? hashOf(JSON.stringify(origin)),
+    context: contextOf(request),
+  };
   try {
     const agent = registry.agents.get(name);
     if (!agent) throw new Error(`The worker has no agent "${name}".`);
-    const event = { ...about, outcome: decodeOutcome(request.outcome), reply: request.reply };
+    const what = request.outcome ? { outcome: decodeOutcome(request.outcome) } : { escalation: request.escalation };
+    const event = { ...about, ...what, reply: request.reply };
     await withTimeLimit(HOOK_TIMEOUT, undefined, () => agent.onOutcome?.(event));
     return {};
   } catch (error) {

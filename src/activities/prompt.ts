@@ -4,7 +4,10 @@ import { NOTICE_PREFIX, type CallResult, type Message } from '../core/transcript
 
 type AssistantContent = Extract<LanguageModelV4Message, { role: 'assistant' }>['content'];
 
-const userText = (text: string): LanguageModelV4Message => ({ role: 'user', content: [{ type: 'text', text }] });
+const userText = (text: string): LanguageModelV4Message => ({
+  role: 'user',
+  content: [{ type: 'text', text: text.toWellFormed() }],
+});
 const notice = (text: string | undefined) => (text ? [userText(NOTICE_PREFIX + text)] : []);
 
 /** The transcript as an AI SDK model takes it. Only its last message may differ from the start of the next turn's. */

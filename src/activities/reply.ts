@@ -5,7 +5,8 @@ import { messageOf } from '../core/text.js';
 import { decode, encode, isRecord, type Json } from '../core/values.js';
 import type { AgentTool, LoadedAgent } from './load-agent.js';
 import { Redactor, type Log } from './log.js';
-import { Mender, parseExactly } from './mend.js';
+import { parseExactly } from './exact-json.js';
+import { Mender } from './mend.js';
 import { CONFIDENCE } from './offer.js';
 import { judge } from './policy-hook.js';
 import { contextOf, logRefusal, prepare } from './prepare.js';
@@ -35,15 +36,18 @@ export async function readReply(turn: Turn, generated: Generated): Promise<{ rep
 
   for (const part of parts) {
     const providerOptions = part.providerMetadata;
-    if (part.type === 'reasoning' || (part.type === 'text' && (part.text || providerOptions))) {
-      content.push({ type: part.type, text: part.text, providerOptions });
+    if (part.type === 'reasoning' || (part.type === 'text' && (part.text.trim() || providerOptions))) {
+      content.push({ type: part.type, text: part.text.toWellFormed(), providerOptions });
     } else if (part.type === 'custom') content.push({ type: part.type, kind: part.kind, providerOptions });
     else if (part.type === 'tool-call' && !part.providerExecuted) {
       // Ids only pair a call with its result, but providers refuse an empty or repeated one.
       let id = part.toolCallId;
       for (let n = usedIds.size + 1; !id || usedIds.has(id); n++) id = `call_${n}`;
       usedIds.add(id);
-      const name = part.toolName;
+      // So do they a name outside their alphabet. The prefix keeps such a one from becoming that of a real tool.
+      const name = /^[\w-]{1,64}$/.test(part.toolName)
+        ? part.toolName
+        : `_${part.toolName.replace(/[^\w-]/g, '_')}`.slice(0, 64);
       const { args, input } = argumentsOf(part, complete);
       content.push({ type: part.type, toolCallId: id, toolName: name, input, providerOptions });
 

@@ -52,7 +52,7 @@ export function notesOn(tool: LoadedTool, { input, output, stored, forModel }: R
       () => `Too large to keep. It begins: ${clip(asJsonText(output), EXCERPT_LENGTH)}`,
     );
   }
-  if (forModel && entities) {
+  if (forModel && entities && !notes.empty) {
     const declared = guarded('entities', () => entities(output, input));
     const named = Object.entries(declared ?? {}).flatMap(([name, value]): [string, string | number][] =>
       typeof value === 'number' || (typeof value === 'string' && value.length <= 200) ? [[clip(name, 64), value]] : [],

@@ -23,6 +23,7 @@ export async function awaitApprovals(task: Task, steps: Step[]): Promise<Step[]>
       const question = task.ask(step, {
         kind,
         message,
+        reason: need.reason,
         actions: [...actions],
         expiresAt: task.ports.now() + need.expiry,
       });

@@ -1,5 +1,5 @@
 import type { Began, Called, Entry, Reason, Resumed } from './entries.js';
-import type { Outcome } from './outcome.js';
+import { isFailedWrite, type Outcome } from './outcome.js';
 import type { Policy } from './policy.js';
 import type { Decision, Question } from './questions.js';
 import { advance, applyDecision, effectOf, newDelivery, type Step } from './step.js';
@@ -51,12 +51,14 @@ export function openLedger(first: Began | Resumed): Ledger {
 
 /** The entry from which a new run goes on. The ledger must be open, with nothing in flight. */
 export function resumeEntry({ began, policies, steps, landed, decided, nextStep }: Ledger): Resumed {
-  const matters = (step: Step) => step.state === 'applied' || effectOf(step) === 'irreversible';
+  const matters = (step: Step) => step.state === 'applied' || effectOf(step) === 'irreversible' || isFailedWrite(step);
   return {
     type: 'resumed',
     began,
     policies: [...policies],
-    steps: steps.filter(matters).map((step) => ({ ...step, policy: undefined, notes: undefined, mended: undefined })),
+    steps: steps
+      .filter(matters)
+      .map((step) => ({ ...step, policy: undefined, notes: step.policy?.identity && step.notes, mended: undefined })),
     landed: landed.filter(matters).map(({ step }) => step),
     decided: [...decided.values()],
     nextStep,

@@ -16,6 +16,8 @@ interface Remains {
   leftovers: StepRef[];
   /** Irreversible calls that never went out. For a committed task, those that were denied, skipped or refused. */
   unsent: StepRef[];
+  /** Other writes that were called with valid arguments, and were refused, denied or skipped. */
+  failed: StepRef[];
 }
 
 export type Committed<Output> = { status: 'committed'; output: Output } & Remains;
@@ -25,7 +27,12 @@ export type Outcome<Output = unknown> = Committed<Output> | NotCommitted;
 const refs = (ledger: Ledger, test: (step: Step) => boolean): StepRef[] =>
   ledger.steps.filter(test).map(({ step, tool, key }) => ({ step, tool, key }));
 
+export const isFailedWrite = (step: Step): boolean =>
+  (effectOf(step) === 'write' || effectOf(step) === 'keep') &&
+  (step.state === 'unsent' || (step.state === 'failed' && step.delivery.problem?.kind !== 'invalid'));
+
 const remains = (ledger: Ledger) => ({
+  failed: refs(ledger, isFailedWrite),
   kept: refs(ledger, (step) => effectOf(step) === 'keep' && step.state === 'applied'),
   unsent: refs(
     ledger,

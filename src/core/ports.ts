@@ -1,5 +1,7 @@
 import type { Budget } from './budget.js';
 import type { Answered, Began, Called, Entry, Problem } from './entries.js';
+import type { Outcome } from './outcome.js';
+import type { Question } from './questions.js';
 import type { Message } from './transcript.js';
 import type { Encoded, Json } from './values.js';
 import type { StepView } from './view.js';
@@ -102,7 +104,14 @@ export interface VerifyRequest {
   output: Encoded;
 }
 
+/** For an agent's `onOutcome`. */
+export type Notification = { began: Began; reply: string } & (
+  { outcome: Outcome<Encoded>; escalation?: undefined } | { escalation: Question; outcome?: undefined }
+);
+
 export interface AgentPorts {
+  /** Resolves once the hook is sure to run. */
+  notify(notification: Notification): Promise<void>;
   /** One call of the model, which is abandoned if `interrupted` comes to hold. Never rejects. */
   think(request: ThinkRequest, interrupted: () => boolean): Promise<Thought>;
   /** Called between turns. Where history has grown long, the task goes on in a new run and this never returns. */

@@ -20,6 +20,8 @@ export interface Question {
   /** The answers that it takes. */
   actions: Action[];
   problem?: Problem;
+  /** Why an approval or a confirmation is wanted, as the agent's policy worded it. */
+  reason?: string;
   askedAt: number;
   expiresAt?: number;
 }

@@ -125,7 +125,10 @@ export class Task {
     };
   }
 
-  ask({ step, tool, key }: Step, what: Pick<Question, 'kind' | 'message' | 'actions' | 'problem' | 'expiresAt'>) {
+  ask(
+    { step, tool, key }: Step,
+    what: Pick<Question, 'kind' | 'message' | 'actions' | 'problem' | 'reason' | 'expiresAt'>,
+  ) {
     const id = `${key}.${this.ledger.open.size + this.ledger.decided.size + 1}`;
     const question: Question = { id, step, tool, ...what, askedAt: this.ports.now() };
     this.record({ type: 'asked', question });

@@ -5,7 +5,14 @@ import type { Usage } from '../core/budget.js';
 import type { Duration } from '../core/duration.js';
 import type { Answered, Began, Called, Entry, Resumed } from '../core/entries.js';
 import type { Outcome } from '../core/outcome.js';
-import type { AttemptRequest, PrepareRequest, ThinkRequest, Thought, VerifyRequest } from '../core/ports.js';
+import type {
+  AttemptRequest,
+  Notification,
+  PrepareRequest,
+  ThinkRequest,
+  Thought,
+  VerifyRequest,
+} from '../core/ports.js';
 import type { Letter } from '../core/transcript.js';
 import { isRecord, type Encoded } from '../core/values.js';
 
@@ -78,7 +85,7 @@ export interface Activities {
   read: { request: AttemptRequest; result: { entries: [Answered] } };
   verify: { request: VerifyRequest; result: { objection?: string } };
   write: { request: AttemptRequest; result: { entries: [Answered] } };
-  onOutcome: { request: { began: Began; outcome: Outcome<Encoded>; reply: string }; result: object };
+  onOutcome: { request: Notification; result: object };
   record: { request: object; result: object };
 }
 

@@ -17,7 +17,7 @@ export function outcomeIn(payload: unknown): Outcome<Encoded> | undefined {
   if (!isEnvelope(payload) || !('status' in payload)) return undefined;
   checkFormat(payload);
   const closing = payload as Closing;
-  const remains = { kept: closing.kept, leftovers: closing.leftovers, unsent: closing.unsent };
+  const remains = { kept: closing.kept, leftovers: closing.leftovers, unsent: closing.unsent, failed: closing.failed };
   return closing.status === 'committed'
     ? { status: closing.status, output: closing.output, ...remains }
     : { status: closing.status, reason: closing.reason, ...remains };

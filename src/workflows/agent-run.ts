@@ -12,7 +12,7 @@ import type { Message } from '../core/transcript.js';
 import { sizeOf } from '../core/values.js';
 import { FORMAT, type Carried, type Start } from '../protocol/envelope.js';
 import { hostTask, type Ended } from './host-task.js';
-import { announceOutcome } from './outcome-hook.js';
+import { startOutcomeHook } from './outcome-hook.js';
 import { runState } from './run-state.js';
 import { TemporalPorts } from './temporal-ports.js';
 
@@ -39,7 +39,7 @@ export class AgentRun {
   constructor(readonly start: Start) {
     const { carried, conversation } = start;
     const earlier = (conversation?.history ?? []).map(({ role, text }): Message =>
-      role === 'user' ? { role, text } : { role, content: [{ type: 'text', text }] },
+      role === 'user' ? { role, text } : { role, content: [{ type: 'text', text: text.toWellFormed() }] },
     );
     this.memory = carried?.memory ?? newMemory(earlier);
     this.desk = new Desk(new TemporalPorts(runState(), 0), conversation !== undefined, carried?.desk);
@@ -56,7 +56,7 @@ export class AgentRun {
       request: { name: workflowInfo().workflowType, agent: true, input, context, conversation: desk.conversation },
       deadline,
       resumed,
-      run: async (task, temporal, beginning) => {
+      run: (task, temporal, beginning) => {
         const { plan } = beginning;
         if (!plan) throw new Error('The worker gave no plan for the agent.');
         if (!desk.conversation && !resumed)
@@ -64,12 +64,11 @@ export class AgentRun {
         const ports: AgentPorts = {
           think: (request, interrupted) => temporal.think(request, interrupted),
           verify: (request) => temporal.verify(request),
+          notify: (notification) => startOutcomeHook(temporal, notification),
           checkpoint: () => this.checkpoint(session),
         };
         const session: Session = { task, ports, plan, memory, desk };
-        const { outcome, reply } = await serveRequest(session);
-        if (plan.onOutcome) await announceOutcome(task, outcome, reply);
-        return outcome;
+        return serveRequest(session);
       },
     });
   }

@@ -35,7 +35,7 @@ const shielded = <T>(action: () => Promise<T>) => CancellationScope.nonCancellab
 const causeOf = (error: unknown) => clip(rootCause(error) ?? String(error));
 
 /** The engine's ports for one task, on Temporal. Entries reach history inside the inputs and results of activities. */
-export class TemporalPorts implements Ports, Omit<AgentPorts, 'checkpoint'> {
+export class TemporalPorts implements Ports, Pick<AgentPorts, 'think' | 'verify'> {
   readonly budget;
   private unrecorded: Entry[] = [];
   private unrecordedBytes = 0;

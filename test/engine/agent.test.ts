@@ -84,13 +84,30 @@ describe('the loop', () => {
   });
 
   test.each([
-    ['finishes on purpose', [finish()], ['+a']],
-    ['tries another way', [call('blind', 'c'), 'Done.'], ['+a', '+c']],
-  ])('after a failed write, a model that %s commits', async (_, replies, effects) => {
+    ['finishes on purpose', [finish()], 'committed', ['+a']],
+    ['makes the same call again', [call('blind', 'b'), 'Done.'], 'committed', ['+a', '+b']],
+    ['takes another way and then finishes', [call('blind', 'c'), finish()], 'committed', ['+a', '+c']],
+    [
+      'makes some other call and says "done"',
+      [call('blind', 'c'), 'Both done.', 'Both done.'],
+      'rolled_back',
+      ['+a', '+c', '-c', '-a'],
+    ],
+  ])('after a failed write, a model that %s', async (_, replies, status, effects) => {
     const { run, target } = scripted(call('keyed', 'a'), call('blind', 'b'), ...replies);
     target.on('+b', fault.reject);
-    expect((await run()).status).toBe('committed');
+    expect(await run()).toMatchObject({ status, failed: [{ step: 2, tool: 'blind' }] });
     expect(target.effects).toEqual(effects);
+  });
+
+  test('a turn that both finishes and hands over does not commit', async () => {
+    const { run, target } = scripted([
+      call('emailUnasked', 'm'),
+      finish(),
+      { tool: 'hand_over', args: { reason: 'Unsure.' } },
+    ]);
+    expect((await run()).reason.kind).toBe('handover');
+    expect(target.effects).toEqual([]);
   });
 
   test('what follows a failed write in the same turn is skipped, finish too', async () => {
@@ -164,12 +181,13 @@ describe('calls', () => {
     expect(target.requests).toEqual([]);
   });
 
-  test.each(['Email', 'constructor', '__proto__'])(
+  test.each(['Email', 'constructor', '__proto__', 'functions.keyed'])(
     'a tool named "%s" is unknown, and the model is told which there are',
     async (name) => {
       const { run, target, scenes } = scripted(call(name, 'm'), abort);
       await run();
       expect(scenes[1].results[0].message).toMatch(/no such tool.*keyed/);
+      expect(scenes[1].results[0].tool).toMatch(/^[\w-]+$/);
       expect(target.requests).toEqual([]);
     },
   );
@@ -194,7 +212,7 @@ describe('the commit', () => {
       [call('email', 'm'), call('email', 'n')],
       'Done.',
       call('email', 'o'),
-      'Done now.',
+      finish('Done now.'),
     );
     await start();
     const [first, second] = (await handle.wait()).questions;
@@ -217,7 +235,7 @@ describe('the commit', () => {
   });
 
   test('a tool that is not held is approved before it is sent', async () => {
-    const { start, target, handle, scenes } = scripted(call('payout', 'p'), call('payout', 'q'), 'Done.');
+    const { start, target, handle, scenes } = scripted(call('payout', 'p'), call('payout', 'q'), finish());
     await start();
     await handle.deny((await questionOf(handle)).id, operator);
     await handle.approve((await questionOf(handle)).id, operator);

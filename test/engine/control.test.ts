@@ -185,3 +185,13 @@ describe('hooks', () => {
     expect(target.effects).toEqual(['+a']);
   });
 });
+
+test('onOutcome also fires when the task escalates, with the reply that the user got', async () => {
+  const { start, id, target, handle } = scripted(call('keyed', 'a'), abort);
+  target.on('-a', fault.reject);
+  await start('hooked');
+  const { escalation, reply } = await eventually(() => hooked.find(({ taskId }) => taskId === id));
+  expect([escalation.kind, reply]).toEqual(['compensation_failed', expect.stringContaining('not finished yet')]);
+  await handle.resolve(escalation.id, { action: 'retry', ...operator });
+  await eventually(() => hooked.some(({ taskId, outcome }) => taskId === id && outcome?.status === 'rolled_back'));
+});

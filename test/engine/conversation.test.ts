@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { describe, expect, test } from '@jest/globals';
 import { defineAgent } from 'backstitch';
 import { eventually, operator, questionOf, runCount, useEngine } from '../support/harness.js';
@@ -43,7 +44,9 @@ describe('requests', () => {
     expect(target.effects).toEqual(['+a', '+b', '-b']);
     expect(scenes[3].messages).toEqual(['Book a.', 'Book b.', 'Hi.']);
     expect(scenes[3].results).toHaveLength(4);
-    expect(scenes[3].notices).toEqual([expect.stringContaining('did not commit')]);
+    expect(scenes[3].notices).toEqual([
+      expect.stringContaining('Writes undone: keyed, step 1. Writes that stand: none.'),
+    ]);
     expect((await handle.transcript()).map((item) => item.text ?? item.step.state)).toEqual([
       ...['Book a.', 'applied', 'Booked.'],
       ...['Book b.', 'undone', 'unsent', expect.stringContaining('undone')],
@@ -176,6 +179,7 @@ describe('sending', () => {
         context: { script: id },
         letter: { id: `n${text}`, text },
       });
+      if (Number(text) % 3 === 0) await sleep(150);
     }
     const answered = [];
     for await (const { reply } of handle.watch()) if (answered.push(...(reply?.answers ?? [])) > 300) break;
@@ -272,11 +276,57 @@ describe('people', () => {
     expect(target.effects).toEqual(['+a']);
   });
 
-  test('a handover replies at once with the transcript, while an operator decides about the writes', async () => {
-    const { send, handle } = scripted(call('keyed', 'a'), builtIn('hand_over', { reason: 'Angry.' }));
-    const { kind, transcript } = await send('Get me a person.');
-    expect(kind).toBe('handover');
-    expect(transcript.map(({ role }) => role)).toEqual(['user', 'tool', 'assistant']);
-    expect((await questionOf(handle)).kind).toBe('handover');
+  test('a handover replies at once with the transcript, and what the user adds is for the person who takes over', async () => {
+    const work = [call('search', 'x'), call('keyed', 'a')];
+    const { send, handle, scenes } = scripted(work, builtIn('hand_over', { reason: 'Angry.' }), 'Hello.');
+    expect((await send('Get me a person.')).transcript.map(({ role }) => role)).toEqual([
+      'user',
+      'tool',
+      'tool',
+      'assistant',
+    ]);
+    const { kind, transcript } = await send('Also book b.');
+    expect([kind, transcript.at(-2).text]).toEqual(['handover', 'Also book b.']);
+    await handle.resolve((await questionOf(handle)).id, { action: 'leave', ...operator });
+    expect((await handle.wait()).state).toBe('partial');
+    expect(scenes).toHaveLength(2);
+    await send('Hi.');
+    expect(scenes[2].notices).toEqual([
+      expect.stringContaining('Writes undone: none. Writes that stand: keyed, step 2'),
+    ]);
   });
+});
+
+describe('a message that was sent while the model was thinking', () => {
+  async function interrupting(firstTurn, secondTurn) {
+    const slow = slowReply(secondTurn);
+    const conversation = scripted(firstTurn, slow, 'Fine.');
+    void conversation.send('Start.');
+    await slow.reached;
+    const { reply } = await post(conversation, 'Yes, keep it.');
+    slow.open();
+    expect((await reply).text).toBe('Fine.');
+    return conversation;
+  }
+
+  test('is not passed off as the answer to its question', async () => {
+    const { scenes } = await interrupting(call('search', 'x'), ask('Cancel everything?'));
+    expect(scenes[2].notices).toEqual([expect.stringContaining('Your question was not shown')]);
+  });
+
+  test('keeps an undo from starting', async () => {
+    const { target } = await interrupting(call('keyed', 'a'), builtIn('undo', { steps: 1 }));
+    expect(target.effects).toEqual(['+a']);
+  });
+});
+
+test('a request that the provider refuses does not spoil the ones after it, and broken text is not sent on', async () => {
+  const refusal = Object.assign(new Error('Blocked.'), { statusCode: 400 });
+  const { send } = scripted({
+    everyTurn: ({ messages }) =>
+      messages.some((text) => text === 'bad' || !text.isWellFormed()) ? Promise.reject(refusal) : 'Hello.',
+  });
+  const kinds = [];
+  for (const text of ['good', 'bad', '😀'.slice(0, 1)]) kinds.push((await send(text)).kind);
+  expect(kinds).toEqual(['final', 'rolled_back', 'final']);
 });

@@ -137,7 +137,7 @@ describe('the policy', () => {
     const { start, handle, target } = scripted(call('keyed', 'operator'), 'Done.');
     await start('policed');
     const question = await questionOf(handle);
-    expect(question).toMatchObject({ kind: 'approval', message: expect.stringContaining('It is large.') });
+    expect(question).toMatchObject({ kind: 'approval', reason: 'It is large.' });
     await expect(handle.confirm(question.id, { confirmed: true })).rejects.toThrow('must be one of: approve, deny');
     expect(target.requests).toEqual([]);
     await handle.approve(question.id, operator);
@@ -175,7 +175,7 @@ describe('the policy', () => {
 
   test('can set a threshold on stated confidence, which never reaches the tool', async () => {
     const stating = (name, _confidence) => ({ tool: 'keyed', args: { name, _confidence } });
-    const { run, target } = scripted(stating('a', 0.5), stating('b'), stating('c', 90), stating('d', '0.9'), 'Done.');
+    const { run, target } = scripted(stating('a', 0.5), stating('b'), stating('c', 90), stating('d', '0.9'), finish());
     await run('unsure');
     expect(target.requests.map(({ subject }) => subject)).toEqual([{ name: 'd' }]);
   });
@@ -202,10 +202,11 @@ describe('which tools can be called', () => {
     const { run, target, scenes } = scripted(
       call('guarded', 'a'),
       [call('search', 'x'), call('guarded', 'b')],
+      [call('search', 'nothing'), call('guarded', 'b')],
       [call('search', 'y'), call('guarded', 'c')],
-      'Done.',
+      finish(),
     );
-    target.on('read x', fault.reject);
+    target.on('read x', fault.reject).on('read nothing', () => []);
     await run();
     expect(scenes[1].results[0].message).toContain('search has to succeed first');
     expect(target.effects).toEqual(['+c']);
@@ -270,4 +271,12 @@ describe('repeats', () => {
     expect((await run()).status).toBe('committed');
     expect(target.effects).toEqual(['+o', '+a', '-a', '-o', '+o', '+a']);
   });
+});
+
+test('a confirmed repeat does not outlive an undo', async () => {
+  const write = call('keyed', 'a');
+  const confirm = builtIn('confirm_repeat', { tool: 'keyed' });
+  const { run, target } = scripted(write, write, confirm, builtIn('undo', { steps: 1 }), write, write, finish());
+  await run();
+  expect(target.effects).toEqual(['+a', '-a', '+a']);
 });

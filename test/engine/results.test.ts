@@ -13,7 +13,7 @@ const check = (_, { name }) => (name === 'crash' ? undefined.field : CHECKS[name
 const all = {
   ...tools,
   checkedWrite: { ...tools.keyed, check },
-  checkedRead: { ...tools.search, check },
+  checkedRead: { ...tools.search, check, summarize: () => 'summed up', entities: () => ({ id: 'none' }) },
   cached: { ...tools.search, cache: true },
   summarised: { ...tools.search, summarize: ({ rows }) => `${rows.length} rows` },
   order: { ...tools.keyed, entities: ({ id }) => ({ orderId: id }) },
@@ -54,12 +54,13 @@ describe('the shape of a result', () => {
     target.on('+refused', () => ({ ok: false }));
     await run();
     expect(lastResults(scenes)).toMatchObject([
-      { status: 'empty' },
+      { status: 'empty', result: 'summed up' },
       { status: 'success', warning: 'The price is zero.' },
       { status: 'success', warning: expect.stringContaining("The tool's check failed") },
       { tool: 'finish', status: 'error', message: expect.stringContaining('needs a look first') },
       { status: 'error', code: 'sold_out' },
     ]);
+    expect(scenes.at(-1).notices).toEqual([]);
     expect((await handle.status()).steps[1].warning).toBe('The price is zero.');
     expect(target.effects).toEqual(['+odd', '+crash', '-crash', '-odd']);
   });
@@ -164,4 +165,13 @@ describe('what the model keeps seeing', () => {
     expect(prefixChanges).toBeGreaterThan(0);
     expect(prefixChanges).toBeLessThan(8);
   });
+});
+
+test("one turn's results together stay within the budget, and each can still be paged", async () => {
+  const reads = Array.from({ length: 40 }, (_, n) => call('search', `${n}`));
+  const { run, target, scenes } = scripted(reads, 'Done.');
+  for (let n = 0; n < 40; n++) target.on(`read ${n}`, () => 'x'.repeat(11_000));
+  await run();
+  expect(JSON.stringify(scenes[1].prompt).length).toBeLessThan(130_000);
+  expect(scenes[1].results.at(-1).message).toContain('call read_result');
 });

@@ -16,6 +16,7 @@ describe('the outcome', () => {
       kept: [{ step: 3, tool: 'note', key: target.requests[2].key }],
       leftovers: [],
       unsent: [],
+      failed: [],
     });
     expect(await temporalStatus(workflow)).toBe('COMPLETED');
   });

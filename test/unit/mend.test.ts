@@ -1,7 +1,8 @@
 import { expect, test } from '@jest/globals';
 import fc from 'fast-check';
 import { z } from 'zod';
-import { Mender, parseExactly } from '../../src/activities/mend.js';
+import { parseExactly } from '../../src/activities/exact-json.js';
+import { Mender } from '../../src/activities/mend.js';
 
 const node = z.object({
   size: z.number(),
@@ -46,7 +47,7 @@ test.each([
   [{ tags: { a: 'false' } }, { tags: { a: false } }],
   [{ pay: { by: 'Card', n: '4' } }, { pay: { by: 'card', n: 4 } }],
   [{ tree: { size: 1, children: [{ size: '2' }] } }, { tree: { size: 1, children: [{ size: 2 }] } }],
-  [{ reasoning: 'The user asked.', extra: null }, {}],
+  [{ extra: null }, {}],
 ])('%j has one meaning, and is mended and recorded', (slip, meant) => {
   const { value, mended } = mend({ id: 'a', ...slip });
   expect(value).toStrictEqual({ id: 'a', ...meant });
@@ -108,4 +109,31 @@ test('a number that JSON would round is refused, and every other is kept', () =>
     fc.property(fc.json(), (json) => void expect(parseExactly(json)).toEqual(JSON.parse(json))),
     { seed: 20270102 },
   );
+});
+
+test("commentary is dropped from a write only if it cannot have been meant as one of the tool's fields", () => {
+  const input = z.object({ dish: z.string(), notes: z.string().optional() });
+  expect(mend({ dish: 'a', notes: 'b', reason: 'Hungry.' }, { input }).value).toEqual({ dish: 'a', notes: 'b' });
+  expect(() => mend({ dish: 'a', note: 'nut allergy' }, { input })).toThrow('note: there is no such field');
+});
+
+const [a, b] = [z.object({ a: z.number().optional() }), z.object({ b: z.number().optional() })];
+test.each([
+  ['beside a literal that was left out', a.extend({ currency: z.literal('USD').default('USD') })],
+  ['in a union', z.union([a, b])],
+  ['in an intersection', z.intersection(a, b)],
+])('a misspelt field is refused %s', (_, inner) => {
+  const input = z.object({ inner });
+  expect(() => mend({ inner: { amount: 500 } }, { input })).toThrow('inner.amount: there is no such field');
+  expect(mend({ inner: { a: 1 } }, { input }).value.inner.a).toBe(1);
+});
+
+test('a nullable field that coerces is guarded too', () => {
+  const input = z.object({ gift: z.coerce.boolean().nullish(), rate: z.coerce.number().nullish() });
+  for (const slip of [{ gift: 'no' }, { rate: '' }]) expect(() => mend(slip, { input })).toThrow('expected');
+  expect(mend({ gift: 'false', rate: null }, { input }).value).toEqual({ gift: false, rate: null });
+});
+
+test('a field that is given twice is refused', () => {
+  expect(() => parseExactly('{"a": {"cents": 5, "cents" : 50000}}')).toThrow('given twice');
 });

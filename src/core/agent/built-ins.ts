@@ -6,7 +6,7 @@ import { clip, stepLabel } from '../text.js';
 import type { Shown } from '../transcript.js';
 import { forgetEntitiesFrom } from './entities.js';
 import { addOnce } from './memory.js';
-import { error, page, success } from './results.js';
+import { error, success, type Results } from './results.js';
 import type { Session } from './session.js';
 import type { Ending } from './turns.js';
 
@@ -14,6 +14,7 @@ import type { Ending } from './turns.js';
 export async function runBuiltIn(
   session: Session,
   call: Exclude<ModelCall, { step: number }>,
+  results: Results,
 ): Promise<{ shown: Shown; ending?: Ending }> {
   const { task, memory } = session;
   if ('problem' in call) return { shown: error(call.problem.message) };
@@ -22,7 +23,7 @@ export async function runBuiltIn(
     case 'finish':
       return { shown: success('The commit begins.'), ending: { output: builtIn.output } };
     case 'ask_user':
-      return { shown: success('The user has been asked.'), ending: { question: builtIn.question } };
+      return { shown: success('The question is being put to the user.'), ending: { question: builtIn.question } };
     case 'abort':
       task.stop({ kind: 'aborted', message: clip(`The model aborted the task: ${builtIn.reason}`) });
       return { shown: success('The task is being rolled back.') };
@@ -32,7 +33,7 @@ export async function runBuiltIn(
     case 'undo':
       return { shown: await undoLatest(session, builtIn.steps) };
     case 'read_result':
-      return { shown: page(session, builtIn.ref, builtIn.offset) };
+      return { shown: results.page(builtIn.ref, builtIn.offset) };
     case 'open_tools':
       addOnce(memory.groups, builtIn.group);
       return { shown: success(`The tools of ${builtIn.group} can be called from your next turn on.`) };
@@ -54,14 +55,18 @@ async function undoLatest({ task, memory }: Session, count: number): Promise<Sho
   const final = latest.find((step) => step.state === 'applied' && effectOf(step) === 'irreversible');
   if (final) return error(`Nothing was undone: ${stepLabel(final)} cannot be.`);
 
-  for (const step of latest) {
+  // The last look, as before any write in a conversation.
+  if (task.inbox) await task.ports.flush();
+  memory.request.repeats = [];
+  for (const [index, step] of latest.entries()) {
+    if (task.interrupted) return error(`Only the latest ${index} were undone, since ${task.whyInterrupted}.`);
     if (step.state === 'held') drop(task, step, 'the model withdrew it');
     else await undo(task, step);
     forgetEntitiesFrom(memory, step.step);
     if (step.state === 'left') {
       task.stop({ kind: 'step_failed', step: step.step, message: `${stepLabel(step)} could not be undone.` });
+      return error('The task stopped.');
     }
-    if (task.stopped) return error('The task stopped.');
   }
   return success(`Undone, or no longer queued: ${latest.map(stepLabel).join('; ')}.`);
 }

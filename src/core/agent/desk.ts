@@ -1,6 +1,6 @@
 import { LIMITS } from '../limits.js';
 import type { Ports } from '../ports.js';
-import { objectionTo, type Decision, type Question } from '../questions.js';
+import { objectionTo, type Decision } from '../questions.js';
 import type { Task } from '../task.js';
 import type { Letter, Said } from '../transcript.js';
 import { sizeOf } from '../values.js';
@@ -29,6 +29,10 @@ export class Desk {
 
   get hasMail(): boolean {
     return this.state.inbox.length > 0;
+  }
+
+  get hasSenders(): boolean {
+    return this.state.waiting.length > 0;
   }
 
   serve(task: Task, fallbacks: Partial<Fallbacks> = {}): void {
@@ -64,6 +68,8 @@ export class Desk {
   hear(): Letter[] {
     const letters = this.state.inbox.splice(0);
     for (const letter of letters) this.ports.record({ type: 'heard', letter });
+    // Or history would show the reads that they lead to before them.
+    if (letters.length > 0) this.ports.publish();
     return letters;
   }
 
@@ -74,26 +80,10 @@ export class Desk {
     return text;
   }
 
-  /** Until the task ends, tells the user of each wait for a person, and so answers messages that come during one. */
-  async announceWaits({ ledger, ports }: Task): Promise<void> {
-    const announced = new Set<Question>();
-    const news = (question: Question) =>
-      // A new message withdraws a request for approval, and the model replies to it.
-      !(this.hasMail && question.expiresAt !== undefined) &&
-      (this.state.waiting.length > 0 || !announced.has(question));
-    const due = () => ledger.open.size > 0 && [...ledger.open.values()].some(news);
-
-    for (;;) {
-      await ports.wait(() => ledger.phase === 'ended' || due());
-      if (ledger.phase === 'ended') return;
-      if (!due()) continue;
-      const open = [...ledger.open.values()];
-      for (const question of open) announced.add(question);
-      const kinds = open.map(({ kind }) => kind);
-      const kind = kinds.includes('confirmation') ? 'confirm' : kinds.includes('handover') ? 'handover' : 'waiting';
-      this.record({ kind, text: this.fallbacks[kind], answers: [...this.state.waiting] });
-      ports.publish();
-    }
+  /** Replies to every sender who is waiting, heard or not. */
+  sayToAll(kind: keyof Fallbacks): string {
+    this.record({ kind, text: this.fallbacks[kind], answers: [...this.state.waiting] });
+    return this.fallbacks[kind];
   }
 
   private record(said: Said): void {

@@ -6,23 +6,21 @@ import type { Encoded } from '../values.js';
 import { viewOf } from '../view.js';
 import { checkCaps, checkProgress } from './breakers.js';
 import { describeEntities } from './entities.js';
-import { addOnce } from './memory.js';
-import { notify, type Session } from './session.js';
+import { hear, notify, type Session } from './session.js';
 import { trim } from './trim.js';
 import { Turns, type Ending } from './turns.js';
+import { noteWrite, unansweredTools } from './unanswered.js';
 
 const CHOOSE = 'Go on with the work, call finish to commit the task as it stands, or call abort to undo it.';
 
 /** The agent loop. It commits and returns the output, or throws once the task has stopped. */
 export async function runAgent(session: Session): Promise<Encoded> {
-  const { task, ports, memory, desk } = session;
+  const { task, ports, memory } = session;
   const turns = new Turns(session);
   for (;;) {
     await ports.checkpoint();
-    for (const { text = '' } of desk.hear()) {
-      memory.transcript.push({ role: 'user', text, open: true });
-      memory.request.recent = [];
-    }
+    task.throwIfStopped();
+    hear(session);
     checkCaps(session);
     trim(session);
 
@@ -62,7 +60,12 @@ async function askModel({ task, ports, plan, memory, desk }: Session): Promise<R
     const delay = thought.retryable
       ? retryDelay(plan.modelRetry, tries, task.ports.random(), thought.retryAfter)
       : undefined;
-    if (delay === undefined) throw task.stop({ kind: 'model', message: thought.failure });
+    if (delay === undefined)
+      throw task.stop({
+        kind: 'model',
+        message: thought.failure,
+        code: thought.retryable ? undefined : 'provider_refused',
+      });
     await task.ports.wait(interrupted, delay);
   }
 }
@@ -72,7 +75,8 @@ function endingOfText(session: Session, { calls, finalText }: Reply): Ending | u
   if (calls.length > 0) return undefined;
   const { request } = session.memory;
   let obstacle: string;
-  if (request.unanswered.length > 0) obstacle = `These calls did not go through: ${request.unanswered.join(', ')}.`;
+  if (request.unanswered.length > 0)
+    obstacle = `These calls did not go through: ${unansweredTools(session.memory).join(', ')}.`;
   else if (finalText === undefined) obstacle = 'The reply was empty or cut off.';
   else if (session.plan.typedOutput) obstacle = 'The output has to be given to finish.';
   else return { output: finalText };
@@ -84,7 +88,11 @@ function endingOfText(session: Session, { calls, finalText }: Reply): Ending | u
   return { reminder: `${obstacle} Your reply was not shown to the user. ${CHOOSE}` };
 }
 
-async function askUser({ task, desk, plan }: Session, question: string): Promise<void> {
+async function askUser(session: Session, question: string): Promise<void> {
+  const { task, desk, plan } = session;
+  // A message that was sent before the question must not pass for its answer.
+  await task.ports.flush();
+  if (task.interrupted) return notify(session, `Your question was not shown, since ${task.whyInterrupted}.`);
   task.record({ type: 'listening', on: true });
   desk.say('question', question);
   task.ports.publish();
@@ -103,7 +111,7 @@ async function tryToCommit(session: Session, output: Encoded): Promise<boolean> 
   });
   if (!reopened) return true;
 
-  for (const step of reopened.denied) addOnce(memory.request.unanswered, step.tool);
+  for (const step of reopened.denied) noteWrite(memory, step, false);
   const causes = reopened.denied.map(
     (step) => `The queued call ${stepLabel(step)} will not be sent: it was ${step.why}.`,
   );

@@ -28,8 +28,8 @@ export interface RequestMemory {
   staleTurns: number;
   /** The latest calls, for the record of a tripped breaker. */
   chain: string[];
-  /** Tools other than reads whose latest call did not go through. */
-  unanswered: string[];
+  /** Calls other than reads that did not go through, and have not been made good. */
+  unanswered: { tool: string; subject?: string }[];
   /** For each tool, how many turns in a row have had an invalid call of it. */
   invalid: [tool: string, turns: number][];
   /** Calls that were refused as repeats, and whether the model has since confirmed them. */

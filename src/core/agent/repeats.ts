@@ -41,6 +41,9 @@ function hashesOf(step: Step): Hashes {
 
 export const callHash = (step: Step): string => hashesOf(step).call;
 
+/** What a write is about: its business object, or else the whole call. */
+export const subjectOf = (step: Step): string => hashesOf(step).identity ?? callHash(step);
+
 /** For a write that repeats one that stands: the earlier result, or why it is refused. Undefined lets it run. */
 export function screenRepeat({ task, memory }: Session, step: Step): Ran | string | undefined {
   const { call, identity } = hashesOf(step);

@@ -1,19 +1,24 @@
 import type { Outcome } from '../outcome.js';
 import { asText } from '../readable.js';
 import { runTask } from '../run.js';
+import type { Step } from '../step.js';
+import { stepLabel } from '../text.js';
 import type { Encoded } from '../values.js';
 import { closeEntities } from './entities.js';
 import { runAgent } from './loop.js';
 import { addOnce, newRequestMemory } from './memory.js';
 import { rememberWrites } from './repeats.js';
 import { notify, type Session } from './session.js';
+import { announceWaits } from './waits.js';
 import { describeWrite, standingWrites } from './writes.js';
 
+const STEPS_LISTED = 50;
+
 /** Runs one request of an agent's as a task. Its reply is recorded only together with its outcome. */
-export async function serveRequest(session: Session): Promise<{ outcome: Outcome<Encoded>; reply: string }> {
-  const { task, desk, plan } = session;
+export async function serveRequest(session: Session): Promise<Outcome<Encoded>> {
+  const { task, ports, desk, plan } = session;
   desk.serve(task, plan.fallbacks);
-  const announcing = desk.announceWaits(task);
+  const announcing = announceWaits(session);
   const outcome = await runTask(task, () => runAgent(session));
   await announcing;
 
@@ -22,7 +27,8 @@ export async function serveRequest(session: Session): Promise<{ outcome: Outcome
       ? desk.say('final', asText(outcome.output))
       : desk.say(outcome.reason.kind === 'handover' ? 'handover' : outcome.status);
   if (desk.conversation) closeRequest(session, outcome);
-  return { outcome, reply };
+  if (plan.onOutcome) await ports.notify({ began: task.ledger.began, outcome, reply });
+  return outcome;
 }
 
 /** Leaves the memory true for the next request, whose steps are numbered afresh. */
@@ -30,9 +36,18 @@ function closeRequest(session: Session, outcome: Outcome): void {
   const { task, memory } = session;
   const standing = standingWrites(task.ledger);
   if (outcome.status !== 'committed') {
-    const remains = standing.map(describeWrite).join('; ') || 'nothing';
-    const text = `That request did not commit, and the user was told so. ${outcome.reason.message}`;
-    notify(session, `${text} Its queued calls were not sent, and its writes were undone. What remains: ${remains}.`);
+    // If the provider refused something in this request's turns, it would refuse every later prompt too.
+    const first = memory.transcript.findIndex((message) => message.role === 'user' && message.open);
+    if (outcome.reason.code === 'provider_refused' && first >= 0) memory.transcript.splice(first);
+
+    const list = (steps: Step[], describe: (step: Step) => string) =>
+      steps.slice(-STEPS_LISTED).map(describe).join('; ') || 'none';
+    const undone = task.ledger.steps.filter(({ state }) => state === 'undone');
+    const fate = `Writes undone: ${list(undone, stepLabel)}. Writes that stand: ${list(standing, describeWrite)}.`;
+    notify(
+      session,
+      `The last request ended without a commit. ${fate} Nothing else was sent. ${outcome.reason.message}`,
+    );
   }
   for (const step of standing) addOnce(memory.succeeded, step.tool);
   rememberWrites(memory, standing);

@@ -16,3 +16,11 @@ export interface Session {
 export function notify({ memory }: Session, text: string): void {
   memory.transcript.push({ role: 'notice', text });
 }
+
+/** Moves the user's new messages into the transcript. */
+export function hear({ desk, memory }: Session): void {
+  for (const { text = '' } of desk.hear()) {
+    memory.transcript.push({ role: 'user', text, open: true });
+    memory.request.recent = [];
+  }
+}

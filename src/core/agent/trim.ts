@@ -4,6 +4,8 @@ import { describeWrite, standingWrites } from './writes.js';
 
 const EARLIER_WRITES_SHOWN = 30;
 
+const isOpen = (message: Message) => message.role === 'user' && message.open === true;
+
 const lengths = new WeakMap<Message, number>();
 
 function lengthOf(message: Message): number {
@@ -22,15 +24,16 @@ export function trim(session: Session): void {
   if (length <= plan.transcriptBudget) return;
 
   const dropWhile = (target: number, mayGo: (message: Message) => boolean) => {
+    // The model has yet to see the results of its last reply in this request, and whatever follows.
     const lastReply = memory.transcript.findLastIndex(({ role }) => role === 'assistant');
+    const keepFrom = lastReply + (lastReply < memory.transcript.findIndex(isOpen) ? 1 : 0);
     memory.transcript = memory.transcript.filter((message, index) => {
-      const goes = length > target && index < lastReply && mayGo(message);
+      const goes = length > target && index < keepFrom && mayGo(message);
       if (goes) length -= lengthOf(message);
       return !goes;
     });
   };
   // What the user has said in the open request goes last, and the request itself never.
-  const isOpen = (message: Message) => message.role === 'user' && message.open === true;
   const request = memory.transcript.find(isOpen);
   const before = length;
   dropWhile(plan.transcriptBudget / 2, (message) => !isOpen(message));

@@ -10,8 +10,9 @@ import { runBuiltIn } from './built-ins.js';
 import { noteEntities } from './entities.js';
 import { addOnce } from './memory.js';
 import { callHash, screenRepeat } from './repeats.js';
-import { show, skipped } from './results.js';
+import { Results, skipped } from './results.js';
 import type { Session } from './session.js';
+import { noteWrite } from './unanswered.js';
 
 /** What a turn leads to, other than simply the next one. */
 export type Ending = { output: Encoded } | { question: string } | { reminder: string };
@@ -21,8 +22,8 @@ export interface Ran {
   result: StepResult;
 }
 
-/** These end a turn, so they run after its other calls, wherever the model put them. */
-const LAST = ['finish', 'ask_user', 'hand_over'];
+/** These end a turn, so they run after its other calls, and the one that commits the least comes first. */
+const LAST = ['hand_over', 'ask_user', 'finish'];
 
 /** Runs the calls of a model's turns: reads side by side, and everything else in order. Each call gets one result. */
 export class Turns {
@@ -34,6 +35,7 @@ export class Turns {
   async run(calls: ModelCall[]): Promise<{ results?: CallResult[]; ending?: Ending; steps: Ran[] }> {
     const { task } = this.session;
     const shown = new Map<ModelCall, Shown>();
+    const view = new Results(this.session);
     const steps: Ran[] = [];
     let ending: Ending | undefined;
     /** What follows a failed write was planned on its success. */
@@ -48,15 +50,17 @@ export class Turns {
         const step = ran[index];
         if (step) {
           steps.push(step);
-          shown.set(call, show(this.session, step));
-          if (!this.remember(step)) failure ??= `${stepLabel(step.step)} did not go through`;
+          const result = view.show(step);
+          shown.set(call, result);
+          if (!this.remember(step, result)) failure ??= `${stepLabel(step.step)} did not go through`;
         } else if (!('step' in call)) {
           // The model chose to end before it could know how the other calls would go.
           const unseen =
             call.name === 'finish' && [...shown.values()].some((each) => each.status === 'error' || each.warning);
           const why =
             skip() ?? (ending && 'the turn had ended') ?? (unseen ? 'another result needs a look first' : undefined);
-          const done = why && call.name !== 'abort' ? { shown: skipped(why) } : await runBuiltIn(this.session, call);
+          const done =
+            why && call.name !== 'abort' ? { shown: skipped(why) } : await runBuiltIn(this.session, call, view);
           shown.set(call, done.shown);
           ending ??= done.ending;
           if (call.name === 'undo') this.cache.clear();
@@ -75,7 +79,10 @@ export class Turns {
       return policy?.effect === 'read' && !policy.requires;
     };
     let batch: ModelCall[] = [];
-    for (const call of [...calls.filter((each) => !isLast(each)), ...calls.filter(isLast)]) {
+    for (const call of [
+      ...calls.filter((each) => !isLast(each)),
+      ...LAST.flatMap((name) => calls.filter((each) => isLast(each) && each.name === name)),
+    ]) {
       const joins = isFreeRead(call) && isFreeRead(batch[0]) && batch.length < LIMITS.stepsInFlight;
       if (!joins && batch.length > 0) yield batch.splice(0);
       batch = [...batch, call];
@@ -84,7 +91,7 @@ export class Turns {
   }
 
   private async runCall(step: Step, skip: string | undefined): Promise<Ran> {
-    const { task, memory } = this.session;
+    const { task } = this.session;
     if (skip) drop(task, step, skip);
     const earlier = step.state === 'pending' ? this.screen(step) : undefined;
     if (earlier) {
@@ -96,7 +103,6 @@ export class Turns {
     const ran = { step, result: await runStep(task, step) };
     if (sends) this.cache.clear();
     if (step.state === 'read' && step.policy?.cache) this.cache.set(callHash(step), ran);
-    if (step.state === 'read') addOnce(memory.succeeded, step.tool);
     return ran;
   }
 
@@ -116,14 +122,11 @@ export class Turns {
   }
 
   /** Returns false for a call, other than a read, that did not go through. */
-  private remember({ step, result }: Ran): boolean {
+  private remember({ step, result }: Ran, { status }: Shown): boolean {
     const { memory } = this.session;
-    const { request } = memory;
     if (result.status === 'done') noteEntities(memory, step.step, result.notes?.entities);
-    if (effectOf(step) === 'read') return true;
-    const wentThrough = result.status === 'done' || result.status === 'queued';
-    request.unanswered = request.unanswered.filter((tool) => tool !== step.tool);
-    if (!wentThrough) request.unanswered.push(step.tool);
-    return wentThrough;
+    if (effectOf(step) !== 'read') noteWrite(memory, step, status === 'success');
+    else if (status === 'success') addOnce(memory.succeeded, step.tool);
+    return effectOf(step) === 'read' || status === 'success';
   }
 }
