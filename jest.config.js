@@ -8,4 +8,6 @@ export default {
   testTimeout: 90_000,
   // The tests mostly wait, but their time limits need a core to spare.
   maxWorkers: 2,
+  // A fresh process for each file: one that has hosted many workers gets several times slower.
+  workerIdleMemoryLimit: '1MB',
 };

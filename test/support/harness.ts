@@ -73,7 +73,7 @@ export function useEngine(options = {}, { worker: withWorker = true } = {}) {
       await engine.tasks.close();
       await engine.temporal.connection.close();
     }
-  });
+  }, 300_000);
 
   return engine;
 }
