@@ -66,7 +66,9 @@ async function startWorkerWithoutWrites() {
     enableNonLocalActivities: false,
   });
   const running = worker.run().finally(() => connection.close());
-  return { stop: () => (worker.shutdown(), running) };
+  const end = () => (worker.getState() === 'RUNNING' && worker.shutdown(), running);
+  workers.push({ end });
+  return { stop: end };
 }
 
 /** A fault that lands the request, and then kills the worker before it can hear. */
@@ -141,21 +143,37 @@ test("after a crash, the model's decision stands, and its write is the one that 
   expect(target.effects).toEqual([`+${first}`, `+${second}`, `-${second}`, `-${first}`]);
 });
 
-test('a frozen worker that wakes up does not send an attempt that the task has since settled', async () => {
-  const { start, handle, target, workflow } = engine.newTask();
-  const frozen = await startWorker();
-  frozen.signal('SIGSTOP');
-  // A worker with no activities schedules the write, so that the server hands it to the frozen one's open poll.
-  const workflowsOnly = await startWorkerWithoutWrites();
-  await start('script', ['lookedUp a']);
-  await eventually(async () => (await workflow.describe()).raw.pendingActivities[0]?.lastStartedTime);
-  await workflowsOnly.stop();
+test('a frozen worker that wakes up does not send an attempt that the task has given up on', async () => {
+  const { start, handle, target } = engine.newTask();
+  const read = gate();
+  target.on('read x', read);
+  await startWorkerWithoutWrites();
+  await start('script', ['search x', 'lookedUp a']);
+  await read.reached;
 
-  await startWorker();
-  expect((await handle.result()).status).toBe('committed');
+  // The server hands the write to the open poll of a worker that is frozen.
+  const frozen = await startWorker();
+  const activityQueue = {
+    namespace: engine.temporal.options.namespace,
+    taskQueue: { name: engine.taskQueue },
+    taskQueueType: 2,
+  };
+  await eventually(async () => {
+    const { pollers } = await engine.temporal.workflowService.describeTaskQueue(activityQueue);
+    return pollers.some(({ identity }) => identity.startsWith(`${frozen.lines[0].pid}@`));
+  });
+  frozen.signal('SIGSTOP');
+  read.open();
+  await eventually(async () => (await statesOf(handle))[1] === 'unknown');
   frozen.signal('SIGCONT');
-  const refusal = await eventually(() => frozen.lines.find(({ msg }) => msg === 'call refused'));
-  expect(refusal.error.message).toContain('Not sent: its time limit had passed');
+
+  expect((await handle.result()).status).toBe('committed');
+  const refusal = frozen.lines.find(({ msg }) => msg === 'call refused');
+  expect(refusal).toMatchObject({
+    attempt: 1,
+    error: { message: expect.stringContaining('its time limit had passed') },
+  });
+  expect(target.requestsFor('+a')).toHaveLength(1);
   expect(target.effects).toEqual(['+a']);
 });
 
