@@ -2,7 +2,7 @@ import { workflowInfo } from '@temporalio/workflow';
 import { Desk } from '../core/agent/desk.js';
 import { newMemory, type Memory } from '../core/agent/memory.js';
 import { serveRequest } from '../core/agent/request.js';
-import type { Session } from '../core/agent/session.js';
+import type { WorkingAgent } from '../core/agent/working-agent.js';
 import type { Usage } from '../core/budget.js';
 import { resumeEntry } from '../core/ledger.js';
 import { LIMITS } from '../core/limits.js';
@@ -65,10 +65,10 @@ export class AgentRun {
           think: (request, interrupted) => temporal.think(request, interrupted),
           verify: (request) => temporal.verify(request),
           notify: (notification) => startOutcomeHook(temporal, notification),
-          checkpoint: () => this.checkpoint(session),
+          checkpoint: () => this.checkpoint(agent),
         };
-        const session: Session = { task, ports, plan, memory, desk };
-        return serveRequest(session);
+        const agent: WorkingAgent = { task, ports, plan, memory, desk };
+        return serveRequest(agent);
       },
     });
   }
@@ -83,7 +83,7 @@ export class AgentRun {
     await new Promise(() => undefined);
   }
 
-  private async checkpoint({ task, plan }: Session): Promise<void> {
+  private async checkpoint({ task, plan }: WorkingAgent): Promise<void> {
     const long = ++this.turns > TURNS_PER_RUN || task.ports.budget.hasGrownPast(LONG_HISTORY);
     if (task.stopped || !long || this.turns < this.nextTryAt) return;
     await task.ports.flush();

@@ -4,7 +4,7 @@ import { canonical } from '../readable.js';
 import { effectOf } from '../step.js';
 import { stepLabel } from '../text.js';
 import { keepLast } from './memory.js';
-import { notify, type Session } from './session.js';
+import { notify, type WorkingAgent } from './working-agent.js';
 import type { Ran } from './turns.js';
 import { brief } from './writes.js';
 
@@ -16,13 +16,13 @@ const STALE_TURNS_ALLOWED = 2;
 const CALLS_REMEMBERED = 100;
 const CHAIN_LENGTH = 20;
 
-function trip({ task, memory }: Session, breaker: string, message: string) {
+function trip({ task, memory }: WorkingAgent, breaker: string, message: string) {
   return task.stop({ kind: 'limit', code: breaker, message, chain: [...memory.request.chain] });
 }
 
 /** Before each turn. The model always gets a warning and a turn to act on it, except when time itself runs out. */
-export function checkCaps(session: Session): void {
-  const { task, plan, memory } = session;
+export function checkCaps(agent: WorkingAgent): void {
+  const { task, plan, memory } = agent;
   const { used, warned } = memory.request;
   const caps = [
     ...(['turns', 'calls', 'tokens'] as const).map((name) => ({ name, spent: used[name], cap: plan.limits[name] })),
@@ -30,27 +30,27 @@ export function checkCaps(session: Session): void {
   ];
   for (const { name, spent, cap } of caps) {
     if (warned.includes(name)) {
-      if (spent >= cap && name !== 'time') throw trip(session, name, `The model did not finish within ${cap} ${name}.`);
+      if (spent >= cap && name !== 'time') throw trip(agent, name, `The model did not finish within ${cap} ${name}.`);
     } else if (spent >= Math.floor(cap * WARN_AT_SHARE)) {
       warned.push(name);
       const share = name === 'time' ? 'most of its time' : `${spent} of its ${cap} ${name}`;
-      notify(session, `This request has used ${share}. At the limit it is rolled back, so finish or abort soon.`);
+      notify(agent, `This request has used ${share}. At the limit it is rolled back, so finish or abort soon.`);
     }
   }
 }
 
 /** After each turn. */
-export function checkProgress(session: Session, calls: ModelCall[], steps: Ran[]): void {
-  const { request } = session.memory;
+export function checkProgress(agent: WorkingAgent, calls: ModelCall[], steps: Ran[]): void {
+  const { request } = agent.memory;
   const ran = steps.filter(({ result }) => result.status !== 'unsent');
   for (const { step, result } of ran) request.chain.push(`${stepLabel(step)}, ${brief(step.input)}: ${result.status}`);
   keepLast(request.chain, CHAIN_LENGTH);
-  checkRepairs(session, calls, ran);
-  if (ran.length > 0) checkStaleness(session, ran);
+  checkRepairs(agent, calls, ran);
+  if (ran.length > 0) checkStaleness(agent, ran);
 }
 
-function checkRepairs(session: Session, calls: ModelCall[], ran: Ran[]): void {
-  const { request } = session.memory;
+function checkRepairs(agent: WorkingAgent, calls: ModelCall[], ran: Ran[]): void {
+  const { request } = agent.memory;
   const counts = new Map(request.invalid);
   const invalid = new Set(calls.filter((call) => 'problem' in call).map(({ name }) => name));
   for (const { step, result } of ran) {
@@ -61,15 +61,15 @@ function checkRepairs(session: Session, calls: ModelCall[], ran: Ran[]): void {
     const count = (counts.get(tool) ?? 0) + 1;
     counts.set(tool, count);
     if (count > REPAIRS)
-      throw trip(session, 'repairs', `The model's call of ${tool} was still invalid after ${REPAIRS} repairs.`);
-    if (count === REPAIRS) notify(session, `If your next call of ${tool} is invalid too, the task is rolled back.`);
+      throw trip(agent, 'repairs', `The model's call of ${tool} was still invalid after ${REPAIRS} repairs.`);
+    if (count === REPAIRS) notify(agent, `If your next call of ${tool} is invalid too, the task is rolled back.`);
   }
   request.invalid = [...counts].slice(-CALLS_REMEMBERED);
 }
 
 /** Counts turns in a row that brought nothing new, which catches a cycle of any short length. */
-function checkStaleness(session: Session, ran: Ran[]): void {
-  const { request } = session.memory;
+function checkStaleness(agent: WorkingAgent, ran: Ran[]): void {
+  const { request } = agent.memory;
   let stale = true;
   for (const { step, result } of ran) {
     const gave =
@@ -84,11 +84,11 @@ function checkStaleness(session: Session, ran: Ran[]): void {
 
   request.staleTurns = stale ? request.staleTurns + 1 : 0;
   if (request.staleTurns > STALE_TURNS_ALLOWED) {
-    throw trip(session, 'no_progress', 'The model kept making the same calls, with the same results.');
+    throw trip(agent, 'no_progress', 'The model kept making the same calls, with the same results.');
   }
   if (request.staleTurns === 1) {
     notify(
-      session,
+      agent,
       'You are repeating calls, and getting the same results. Do something else, or the task is rolled back.',
     );
   }

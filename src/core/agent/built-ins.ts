@@ -7,16 +7,16 @@ import type { Shown } from '../transcript.js';
 import { forgetEntitiesFrom } from './entities.js';
 import { addOnce } from './memory.js';
 import { error, success, type Results } from './results.js';
-import type { Session } from './session.js';
+import type { WorkingAgent } from './working-agent.js';
 import type { Ending } from './turns.js';
 
 /** Runs one of the tools that the engine itself gives the model. */
 export async function runBuiltIn(
-  session: Session,
+  agent: WorkingAgent,
   call: Exclude<ModelCall, { step: number }>,
   results: Results,
 ): Promise<{ shown: Shown; ending?: Ending }> {
-  const { task, memory } = session;
+  const { task, memory } = agent;
   if ('problem' in call) return { shown: error(call.problem.message) };
   const { builtIn } = call;
   switch (builtIn.name) {
@@ -31,7 +31,7 @@ export async function runBuiltIn(
       task.stop({ kind: 'handover', message: clip(`The model handed over to a person: ${builtIn.reason}`) });
       return { shown: success('The task is being handed over.') };
     case 'undo':
-      return { shown: await undoLatest(session, builtIn.steps) };
+      return { shown: await undoLatest(agent, builtIn.steps) };
     case 'read_result':
       return { shown: results.page(builtIn.ref, builtIn.offset) };
     case 'open_tools':
@@ -46,7 +46,7 @@ export async function runBuiltIn(
   }
 }
 
-async function undoLatest({ task, memory }: Session, count: number): Promise<Shown> {
+async function undoLatest({ task, memory }: WorkingAgent, count: number): Promise<Shown> {
   const open = task.ledger.steps.filter(
     (step) => step.state === 'held' || (step.state === 'applied' && effectOf(step) !== 'keep'),
   );

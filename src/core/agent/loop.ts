@@ -6,7 +6,7 @@ import type { Encoded } from '../values.js';
 import { viewOf } from '../view.js';
 import { checkCaps, checkProgress } from './breakers.js';
 import { describeEntities } from './entities.js';
-import { hear, notify, type Session } from './session.js';
+import { hear, notify, type WorkingAgent } from './working-agent.js';
 import { trim } from './trim.js';
 import { Turns, type Ending } from './turns.js';
 import { noteWrite, unansweredTools } from './unanswered.js';
@@ -14,32 +14,32 @@ import { noteWrite, unansweredTools } from './unanswered.js';
 const CHOOSE = 'Go on with the work, call finish to commit the task as it stands, or call abort to undo it.';
 
 /** The agent loop. It commits and returns the output, or throws once the task has stopped. */
-export async function runAgent(session: Session): Promise<Encoded> {
-  const { task, ports, memory } = session;
-  const turns = new Turns(session);
+export async function runAgent(agent: WorkingAgent): Promise<Encoded> {
+  const { task, ports, memory } = agent;
+  const turns = new Turns(agent);
   for (;;) {
     await ports.checkpoint();
     task.throwIfStopped();
-    hear(session);
-    checkCaps(session);
-    trim(session);
+    hear(agent);
+    checkCaps(agent);
+    trim(agent);
 
-    const reply = await askModel(session);
+    const reply = await askModel(agent);
     if (!reply) continue;
-    const { results, ending = endingOfText(session, reply), steps } = await turns.run(reply.calls);
+    const { results, ending = endingOfText(agent, reply), steps } = await turns.run(reply.calls);
     memory.transcript.push({ role: 'assistant', content: reply.content, results });
     task.throwIfStopped();
-    checkProgress(session, reply.calls, steps);
+    checkProgress(agent, reply.calls, steps);
 
     if (!ending) continue;
-    if ('reminder' in ending) notify(session, ending.reminder);
-    else if ('question' in ending) await askUser(session, ending.question);
-    else if (await tryToCommit(session, ending.output)) return ending.output;
+    if ('reminder' in ending) notify(agent, ending.reminder);
+    else if ('question' in ending) await askUser(agent, ending.question);
+    else if (await tryToCommit(agent, ending.output)) return ending.output;
   }
 }
 
 /** Undefined if a message came first. */
-async function askModel({ task, ports, plan, memory, desk }: Session): Promise<Reply | undefined> {
+async function askModel({ task, ports, plan, memory, desk }: WorkingAgent): Promise<Reply | undefined> {
   const interrupted = () => task.interrupted;
   const { transcript, digest, groups, request } = memory;
   const prompt = { transcript, digest, groups, facts: describeEntities(memory), conversation: desk.conversation };
@@ -71,28 +71,28 @@ async function askModel({ task, ports, plan, memory, desk }: Session): Promise<R
 }
 
 /** A reply without calls ends the task, unless that could pass half-finished work off as done. */
-function endingOfText(session: Session, { calls, finalText }: Reply): Ending | undefined {
+function endingOfText(agent: WorkingAgent, { calls, finalText }: Reply): Ending | undefined {
   if (calls.length > 0) return undefined;
-  const { request } = session.memory;
+  const { request } = agent.memory;
   let obstacle: string;
   if (request.unanswered.length > 0)
-    obstacle = `These calls did not go through: ${unansweredTools(session.memory).join(', ')}.`;
+    obstacle = `These calls did not go through: ${unansweredTools(agent.memory).join(', ')}.`;
   else if (finalText === undefined) obstacle = 'The reply was empty or cut off.';
-  else if (session.plan.typedOutput) obstacle = 'The output has to be given to finish.';
+  else if (agent.plan.typedOutput) obstacle = 'The output has to be given to finish.';
   else return { output: finalText };
 
   if (request.remindedAt === request.used.turns - 1) {
-    session.task.stop({ kind: 'model', message: `The model would neither finish nor abort. ${obstacle}` });
+    agent.task.stop({ kind: 'model', message: `The model would neither finish nor abort. ${obstacle}` });
   }
   request.remindedAt = request.used.turns;
   return { reminder: `${obstacle} Your reply was not shown to the user. ${CHOOSE}` };
 }
 
-async function askUser(session: Session, question: string): Promise<void> {
-  const { task, desk, plan } = session;
+async function askUser(agent: WorkingAgent, question: string): Promise<void> {
+  const { task, desk, plan } = agent;
   // A message that was sent before the question must not pass for its answer.
   await task.ports.flush();
-  if (task.interrupted) return notify(session, `Your question was not shown, since ${task.whyInterrupted}.`);
+  if (task.interrupted) return notify(agent, `Your question was not shown, since ${task.whyInterrupted}.`);
   task.record({ type: 'listening', on: true });
   desk.say('question', question);
   task.ports.publish();
@@ -101,8 +101,8 @@ async function askUser(session: Session, question: string): Promise<void> {
   task.record({ type: 'listening', on: false });
 }
 
-async function tryToCommit(session: Session, output: Encoded): Promise<boolean> {
-  const { task, ports, plan, memory } = session;
+async function tryToCommit(agent: WorkingAgent, output: Encoded): Promise<boolean> {
+  const { task, ports, plan, memory } = agent;
   const reopened = await commit(task, async () => {
     if (!plan.verify) return;
     const { began, steps } = task.ledger;
@@ -116,6 +116,6 @@ async function tryToCommit(session: Session, output: Encoded): Promise<boolean> 
     (step) => `The queued call ${stepLabel(step)} will not be sent: it was ${step.why}.`,
   );
   const state = 'The task has not committed, your reply was not shown, and any other queued calls are still queued.';
-  notify(session, `${causes.join(' ') || 'The user wrote again.'} ${state} ${CHOOSE}`);
+  notify(agent, `${causes.join(' ') || 'The user wrote again.'} ${state} ${CHOOSE}`);
   return false;
 }

@@ -4,7 +4,7 @@ import type { Step } from '../step.js';
 import { stepLabel } from '../text.js';
 import { decode, encode } from '../values.js';
 import { keepLast, type Memory } from './memory.js';
-import type { Session } from './session.js';
+import type { WorkingAgent } from './working-agent.js';
 import type { Ran } from './turns.js';
 import { describeWrite } from './writes.js';
 
@@ -45,7 +45,7 @@ export const callHash = (step: Step): string => hashesOf(step).call;
 export const subjectOf = (step: Step): string => hashesOf(step).identity ?? callHash(step);
 
 /** For a write that repeats one that stands: the earlier result, or why it is refused. Undefined lets it run. */
-export function screenRepeat({ task, memory }: Session, step: Step): Ran | string | undefined {
+export function screenRepeat({ task, memory }: WorkingAgent, step: Step): Ran | string | undefined {
   const { call, identity } = hashesOf(step);
   const earlier = task.ledger.steps.findLast(
     (each) =>

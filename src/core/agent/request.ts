@@ -8,32 +8,32 @@ import { closeEntities } from './entities.js';
 import { runAgent } from './loop.js';
 import { addOnce, newRequestMemory } from './memory.js';
 import { rememberWrites } from './repeats.js';
-import { notify, type Session } from './session.js';
+import { notify, type WorkingAgent } from './working-agent.js';
 import { announceWaits } from './waits.js';
 import { describeWrite, standingWrites } from './writes.js';
 
 const STEPS_LISTED = 50;
 
 /** Runs one request of an agent's as a task. Its reply is recorded only together with its outcome. */
-export async function serveRequest(session: Session): Promise<Outcome<Encoded>> {
-  const { task, ports, desk, plan } = session;
+export async function serveRequest(agent: WorkingAgent): Promise<Outcome<Encoded>> {
+  const { task, ports, desk, plan } = agent;
   desk.serve(task, plan.fallbacks);
-  const announcing = announceWaits(session);
-  const outcome = await runTask(task, () => runAgent(session));
+  const announcing = announceWaits(agent);
+  const outcome = await runTask(task, () => runAgent(agent));
   await announcing;
 
   const reply =
     outcome.status === 'committed'
       ? desk.say('final', asText(outcome.output))
       : desk.say(outcome.reason.kind === 'handover' ? 'handover' : outcome.status);
-  if (desk.conversation) closeRequest(session, outcome);
+  if (desk.conversation) closeRequest(agent, outcome);
   if (plan.onOutcome) await ports.notify({ began: task.ledger.began, outcome, reply });
   return outcome;
 }
 
 /** Leaves the memory true for the next request, whose steps are numbered afresh. */
-function closeRequest(session: Session, outcome: Outcome): void {
-  const { task, memory } = session;
+function closeRequest(agent: WorkingAgent, outcome: Outcome): void {
+  const { task, memory } = agent;
   const standing = standingWrites(task.ledger);
   if (outcome.status !== 'committed') {
     // If the provider refused something in this request's turns, it would refuse every later prompt too.
@@ -44,10 +44,7 @@ function closeRequest(session: Session, outcome: Outcome): void {
       steps.slice(-STEPS_LISTED).map(describe).join('; ') || 'none';
     const undone = task.ledger.steps.filter(({ state }) => state === 'undone');
     const fate = `Writes undone: ${list(undone, stepLabel)}. Writes that stand: ${list(standing, describeWrite)}.`;
-    notify(
-      session,
-      `The last request ended without a commit. ${fate} Nothing else was sent. ${outcome.reason.message}`,
-    );
+    notify(agent, `The last request ended without a commit. ${fate} Nothing else was sent. ${outcome.reason.message}`);
   }
   for (const step of standing) addOnce(memory.succeeded, step.tool);
   rememberWrites(memory, standing);

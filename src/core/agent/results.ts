@@ -4,7 +4,7 @@ import { effectOf } from '../step.js';
 import { QUEUED, type Shown } from '../transcript.js';
 import { isLost, sizeOf, type Json } from '../values.js';
 import type { Memory } from './memory.js';
-import type { Session } from './session.js';
+import type { WorkingAgent } from './working-agent.js';
 import type { Ran } from './turns.js';
 
 export const success = (message: string): Shown => ({ status: 'success', message });
@@ -27,7 +27,7 @@ export class Results {
   private readonly longest: number;
   private room: number;
 
-  constructor({ memory, plan }: Session) {
+  constructor({ memory, plan }: WorkingAgent) {
     this.memory = memory;
     this.longest = plan.resultBudget;
     this.room = plan.transcriptBudget / 2;

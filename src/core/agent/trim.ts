@@ -1,5 +1,5 @@
 import type { Message } from '../transcript.js';
-import type { Session } from './session.js';
+import type { WorkingAgent } from './working-agent.js';
 import { describeWrite, standingWrites } from './writes.js';
 
 const EARLIER_WRITES_SHOWN = 30;
@@ -18,8 +18,8 @@ function lengthOf(message: Message): number {
  * Keeps the transcript within its budget. It drops down to half at once, so that the prompt's prefix stays the same for
  * many turns in between, and providers' caches keep working.
  */
-export function trim(session: Session): void {
-  const { memory, plan } = session;
+export function trim(agent: WorkingAgent): void {
+  const { memory, plan } = agent;
   let length = memory.transcript.reduce((sum, message) => sum + lengthOf(message), 0);
   if (length <= plan.transcriptBudget) return;
 
@@ -38,10 +38,10 @@ export function trim(session: Session): void {
   const before = length;
   dropWhile(plan.transcriptBudget / 2, (message) => !isOpen(message));
   dropWhile(plan.transcriptBudget, (message) => message !== request);
-  if (length < before) memory.digest = digest(session);
+  if (length < before) memory.digest = digest(agent);
 }
 
-function digest({ task, memory }: Session): string {
+function digest({ task, memory }: WorkingAgent): string {
   const list = (title: string, lines: string[]) =>
     lines.length > 0 ? [title, ...lines.map((line) => `- ${line}`)] : [];
   const queued = task.ledger.steps.filter(({ state }) => state === 'held');

@@ -11,7 +11,7 @@ import { noteEntities } from './entities.js';
 import { addOnce } from './memory.js';
 import { callHash, screenRepeat } from './repeats.js';
 import { Results, skipped } from './results.js';
-import type { Session } from './session.js';
+import type { WorkingAgent } from './working-agent.js';
 import { noteWrite } from './unanswered.js';
 
 /** What a turn leads to, other than simply the next one. */
@@ -30,12 +30,12 @@ export class Turns {
   /** Reads that may be used again, until the next write. */
   private readonly cache = new Map<string, Ran>();
 
-  constructor(private readonly session: Session) {}
+  constructor(private readonly agent: WorkingAgent) {}
 
   async run(calls: ModelCall[]): Promise<{ results?: CallResult[]; ending?: Ending; steps: Ran[] }> {
-    const { task } = this.session;
+    const { task } = this.agent;
     const shown = new Map<ModelCall, Shown>();
-    const view = new Results(this.session);
+    const view = new Results(this.agent);
     const steps: Ran[] = [];
     let ending: Ending | undefined;
     /** What follows a failed write was planned on its success. */
@@ -60,7 +60,7 @@ export class Turns {
           const why =
             skip() ?? (ending && 'the turn had ended') ?? (unseen ? 'another result needs a look first' : undefined);
           const done =
-            why && call.name !== 'abort' ? { shown: skipped(why) } : await runBuiltIn(this.session, call, view);
+            why && call.name !== 'abort' ? { shown: skipped(why) } : await runBuiltIn(this.agent, call, view);
           shown.set(call, done.shown);
           ending ??= done.ending;
           if (call.name === 'undo') this.cache.clear();
@@ -75,7 +75,7 @@ export class Turns {
   private *batches(calls: ModelCall[]): Generator<ModelCall[]> {
     const isLast = (call: ModelCall) => !('step' in call) && LAST.includes(call.name);
     const isFreeRead = (call?: ModelCall) => {
-      const policy = call && 'step' in call ? stepOf(this.session.task.ledger, call.step).policy : undefined;
+      const policy = call && 'step' in call ? stepOf(this.agent.task.ledger, call.step).policy : undefined;
       return policy?.effect === 'read' && !policy.requires;
     };
     let batch: ModelCall[] = [];
@@ -91,7 +91,7 @@ export class Turns {
   }
 
   private async runCall(step: Step, skip: string | undefined): Promise<Ran> {
-    const { task } = this.session;
+    const { task } = this.agent;
     if (skip) drop(task, step, skip);
     const earlier = step.state === 'pending' ? this.screen(step) : undefined;
     if (earlier) {
@@ -108,14 +108,14 @@ export class Turns {
 
   /** Fails a call that must not run, and gives the earlier result for one that need not. */
   private screen(step: Step): Ran | undefined {
-    const { task, memory } = this.session;
+    const { task, memory } = this.agent;
     const missing = step.policy?.requires?.find(
       (tool) =>
         !memory.succeeded.includes(tool) &&
         !task.ledger.landed.some((each) => each.tool === tool && each.state === 'applied'),
     );
     if (!missing && effectOf(step) === 'read') return step.policy?.cache && this.cache.get(callHash(step));
-    const verdict = missing ? `${missing} has to succeed first.` : screenRepeat(this.session, step);
+    const verdict = missing ? `${missing} has to succeed first.` : screenRepeat(this.agent, step);
     if (typeof verdict !== 'string') return verdict;
     task.record({ type: 'failed', step: step.step, problem: { kind: 'denied', message: `Not run: ${verdict}` } });
     return undefined;
@@ -123,7 +123,7 @@ export class Turns {
 
   /** Returns false for a call, other than a read, that did not go through. */
   private remember({ step, result }: Ran, { status }: Shown): boolean {
-    const { memory } = this.session;
+    const { memory } = this.agent;
     if (result.status === 'done') noteEntities(memory, step.step, result.notes?.entities);
     if (effectOf(step) !== 'read') noteWrite(memory, step, status === 'success');
     else if (status === 'success') addOnce(memory.succeeded, step.tool);

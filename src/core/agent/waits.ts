@@ -1,11 +1,11 @@
 import type { Question } from '../questions.js';
-import { hear, type Session } from './session.js';
+import { hear, type WorkingAgent } from './working-agent.js';
 
 const isEscalation = ({ kind }: Question) => kind !== 'approval' && kind !== 'confirmation';
 
 /** Until the task ends, tells the user of each wait for a person, and so answers messages that come during one. */
-export async function announceWaits(session: Session): Promise<void> {
-  const { task, desk, plan, ports } = session;
+export async function announceWaits(agent: WorkingAgent): Promise<void> {
+  const { task, desk, plan, ports } = agent;
   const { ledger } = task;
   const announced = new Set<Question>();
   // A new message withdraws a request for approval, and the model replies to it.
@@ -23,7 +23,7 @@ export async function announceWaits(session: Session): Promise<void> {
     for (const question of fresh) announced.add(question);
     const handedOver = ledger.reason?.kind === 'handover';
     // These are now for the person who takes over, and the agent must not act on them as well.
-    if (handedOver) hear(session);
+    if (handedOver) hear(agent);
     const kind = handedOver
       ? 'handover'
       : open.some((question) => question.kind === 'confirmation')

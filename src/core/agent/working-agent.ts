@@ -5,7 +5,7 @@ import type { Memory } from './memory.js';
 import type { AgentPlan } from './plan.js';
 
 /** An agent at work on one request. */
-export interface Session {
+export interface WorkingAgent {
   task: Task;
   ports: AgentPorts;
   plan: AgentPlan;
@@ -13,12 +13,12 @@ export interface Session {
   desk: Desk;
 }
 
-export function notify({ memory }: Session, text: string): void {
+export function notify({ memory }: WorkingAgent, text: string): void {
   memory.transcript.push({ role: 'notice', text });
 }
 
 /** Moves the user's new messages into the transcript. */
-export function hear({ desk, memory }: Session): void {
+export function hear({ desk, memory }: WorkingAgent): void {
   for (const { text = '' } of desk.hear()) {
     memory.transcript.push({ role: 'user', text, open: true });
     memory.request.recent = [];
