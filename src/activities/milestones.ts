@@ -1,4 +1,5 @@
 import type { Entry } from '../core/entries.js';
+import { isEscalation } from '../core/questions.js';
 import type { Log } from './log.js';
 
 /** Logs the entries that people act on. They pass through the worker on their way to history, and not in a replay. */
@@ -7,8 +8,8 @@ export function logMilestones(log: Log, task: string, entries: Entry[]): void {
     if (entry.type === 'asked') {
       const { id, kind, step, tool, actions, problem } = entry.question;
       const line = { task, step, tool, question: id, kind, actions, error: problem };
-      if (kind === 'approval' || kind === 'confirmation') log.info(line, `waiting for ${kind}`);
-      else log.error(line, 'escalated: waiting for an operator');
+      if (isEscalation(entry.question)) log.error(line, 'escalated: waiting for an operator');
+      else log.info(line, `waiting for ${kind}`);
     } else if (entry.type === 'decided') {
       const { id, action, by, reason } = entry.decision;
       log.info({ task, question: id, action, by, reason }, 'decided');

@@ -1,5 +1,4 @@
-import type { Duration } from '../core/duration.js';
-import { millisecondsOf, NOT_A_DURATION } from '../core/duration.js';
+import { millisecondsOf, NOT_A_DURATION, type Duration } from '../core/duration.js';
 import { LIMITS } from '../core/limits.js';
 import { canonical } from '../core/readable.js';
 import { messageOf } from '../core/text.js';

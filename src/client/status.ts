@@ -1,7 +1,7 @@
 import type { Reason } from '../core/entries.js';
 import { stepOf, type Decided, type Ledger } from '../core/ledger.js';
 import { decodeOutcome, type Outcome } from '../core/outcome.js';
-import type { Decision, Question } from '../core/questions.js';
+import { isEscalation, type Decision, type Question } from '../core/questions.js';
 import { inspect } from '../core/readable.js';
 import { viewOf, withValues, type StepView } from '../core/view.js';
 import type { RunHistory } from './history.js';
@@ -61,10 +61,10 @@ export const decisionOf = ({ question, decision, at }: Decided): RecordedDecisio
 function stateOf({ outcome, open, phase, listening }: Ledger, closed: boolean): TaskState {
   if (outcome) return outcome.status;
   if (closed) return 'interrupted';
-  const kinds = [...open.values()].map(({ kind }) => kind);
-  if (kinds.some((kind) => kind !== 'approval' && kind !== 'confirmation')) return 'escalated';
-  if (kinds.includes('approval')) return 'awaiting_approval';
-  if (kinds.length > 0 || listening) return 'awaiting_user';
+  const questions = [...open.values()];
+  if (questions.some(isEscalation)) return 'escalated';
+  if (questions.some(({ kind }) => kind === 'approval')) return 'awaiting_approval';
+  if (questions.length > 0 || listening) return 'awaiting_user';
   return phase === 'stopped' ? 'rolling_back' : phase === 'committing' ? 'committing' : 'running';
 }
 

@@ -26,6 +26,8 @@ export interface Question {
   expiresAt?: number;
 }
 
+export const isEscalation = ({ kind }: Question): boolean => kind !== 'approval' && kind !== 'confirmation';
+
 /** The payload of the `manualIntervention` signal. */
 export interface Decision<Output = Encoded> {
   id: string;

@@ -19,7 +19,7 @@ export interface Source {
   fetch(folder: string): Promise<string>;
 }
 
-export async function defaultSources(): Promise<Source[]> {
+async function defaultSources(): Promise<Source[]> {
   const sources: Source[] = [];
   for (const tool of ['micromamba', 'conda']) {
     const path = await which(tool, { nothrow: true });

@@ -2,7 +2,7 @@ import { drop } from '../call.js';
 import type { ModelCall } from '../ports.js';
 import { undo } from '../rollback.js';
 import { effectOf } from '../step.js';
-import { clip, stepLabel } from '../text.js';
+import { stepLabel } from '../text.js';
 import type { Shown } from '../transcript.js';
 import { forgetEntitiesFrom } from './entities.js';
 import { addOnce } from './memory.js';
@@ -25,10 +25,10 @@ export async function runBuiltIn(
     case 'ask_user':
       return { shown: success('The question is being put to the user.'), ending: { question: builtIn.question } };
     case 'abort':
-      task.stop({ kind: 'aborted', message: clip(`The model aborted the task: ${builtIn.reason}`) });
+      task.stop({ kind: 'aborted', message: `The model aborted the task: ${builtIn.reason}` });
       return { shown: success('The task is being rolled back.') };
     case 'hand_over':
-      task.stop({ kind: 'handover', message: clip(`The model handed over to a person: ${builtIn.reason}`) });
+      task.stop({ kind: 'handover', message: `The model handed over to a person: ${builtIn.reason}` });
       return { shown: success('The task is being handed over.') };
     case 'undo':
       return { shown: await undoLatest(agent, builtIn.steps) };

@@ -1,7 +1,5 @@
-import type { Question } from '../questions.js';
+import { isEscalation, type Question } from '../questions.js';
 import { hear, type WorkingAgent } from './working-agent.js';
-
-const isEscalation = ({ kind }: Question) => kind !== 'approval' && kind !== 'confirmation';
 
 /** Until the task ends, tells the user of each wait for a person, and so answers messages that come during one. */
 export async function announceWaits(agent: WorkingAgent): Promise<void> {
