@@ -258,3 +258,28 @@ test('a model call that dies with its worker, after its workflow task was renewe
   expect((await handle.result()).reason.kind).toBe('aborted');
   expect(target.effects.map((effect) => effect.slice(0, 2))).toEqual(['+0', '+1', '-1', '-0']);
 });
+
+test("a worker dies during a held call, a conversation's write and a model's undo, and each has one effect", async () => {
+  const worker = await startWorker();
+  const saga = ({ start, handle }) => start('script', ['keyed a', 'email m', 'email n']).then(() => handle.result());
+  const chat = async ({ id }) => (await engine.tasks.send('undoer', { id, messageId: 'm', text: 'Go.' })).outcome;
+  const cases = [
+    { run: saga, operation: '+m', effects: ['+a', '+m', '+n'] },
+    { run: chat, operation: '+b', effects: ['+a', '+b', '-b'] },
+    { run: chat, operation: '-b', effects: ['+a', '+b', '-b'] },
+  ].flatMap((each) => [true, false].map((landed) => ({ ...each, landed, task: engine.newTask() })));
+
+  const reached = cases.map(({ task, operation, landed }) => {
+    const silence = gate();
+    task.target.on(operation, (land) => (landed && land(), silence()));
+    return silence.reached;
+  });
+  const outcomes = cases.map(({ run, task }) => run(task));
+  await Promise.all(reached);
+  await worker.end('SIGKILL');
+  await startWorker();
+  for (const [index, { task, effects }] of cases.entries()) {
+    expect((await outcomes[index]).status).toBe('committed');
+    expect(task.target.effects).toEqual(effects);
+  }
+});

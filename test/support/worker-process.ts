@@ -27,6 +27,12 @@ const tools = {
   keyed: write({ idempotent: true }),
   lookedUp: write({ lookUp: true, ...brief }),
   blind: write(brief),
+  email: defineTool({
+    description: 'A test tool.',
+    input: z.object({ name: z.string() }),
+    effect: 'irreversible',
+    ...operation(({ name }) => `+${name}`, { lookUp: true, ...brief }),
+  }),
 };
 
 // Like a real model, it does not say the same thing twice.
@@ -35,9 +41,19 @@ const model = scriptedModel(({ turn }) => {
   return turn < 2 ? { tool: 'keyed', args: { name: `${turn}-${process.pid}` } } : { tool: 'abort' };
 });
 
+const secondThoughts = scriptedModel([
+  { tool: 'keyed', args: { name: 'a' } },
+  { tool: 'lookedUp', args: { name: 'b' } },
+  { tool: 'undo', args: { steps: 1 } },
+  'Done.',
+]);
+
 const worker = await createWorker({
   tools,
-  agents: [defineAgent({ name: 'fickle', model, tools })],
+  agents: [
+    defineAgent({ name: 'fickle', model, tools }),
+    defineAgent({ name: 'undoer', model: secondThoughts, tools }),
+  ],
   workflowsPath: new URL('./workflows.js', import.meta.url),
 });
 await worker.run();
