@@ -1,5 +1,6 @@
 import type { Answer } from '../core/entries.js';
 import { compensationKey } from '../core/keys.js';
+import { TOOL_MISSING } from '../core/missing-tool.js';
 import type { AttemptRequest } from '../core/ports.js';
 import { decode, encodeResult } from '../core/values.js';
 import { answerForThrown, Unavailable } from './errors.js';
@@ -8,13 +9,15 @@ import { Redactor } from './log.js';
 import type { Host } from './prepare.js';
 import { notesOn } from './result-notes.js';
 import { withTimeLimit } from './time-limit.js';
-import type { Call, CompensationCall, Finding } from './tool.js';
+import type { Call, Finding } from './tool.js';
 
 export interface AttemptSetting {
   taskId: string;
   /** The attempt's time limit, counted from when the server handed it out. */
   limitAt: number;
   signal?: AbortSignal;
+  /** The time now, where it is not the machine's. */
+  now?: number;
 }
 
 /** Runs one attempt of a tool or a compensation, or one look-up, and logs it. Never throws. */
@@ -56,31 +59,31 @@ async function send(
   tool: LoadedTool | undefined,
   key: string,
   request: AttemptRequest,
-  { taskId, limitAt, signal: outer }: AttemptSetting,
+  { taskId, limitAt, signal: outer, now = Date.now() }: AttemptSetting,
 ): Promise<Answer> {
-  const { undo, lookUp, notAfter = Infinity } = request;
+  const { undo, lookUp, inDoubtSince, notAfter = Infinity } = request;
   const operation = undo ? tool?.compensation : tool?.forward;
   const run = lookUp ? operation?.reconcile : operation?.execute;
   if (!run) {
     const missing = !tool ? 'such tool' : operation ? '`reconcile` for it' : '`compensate` for it';
-    throw new Unavailable(`Not sent: the worker has no ${missing}. Deploy one that has.`);
+    throw new Unavailable(`Not sent: the worker has no ${missing}. Deploy one that has.`, { code: TOOL_MISSING });
   }
 
   const input = decode(request.input);
   const subject = undo ? { input, output: decode(undo.output) } : input;
   const context = decode(request.context) as Call['context'];
-  const call = { key, context, taskId, step: request.step, attempt: request.attempt };
+  const call = {
+    ...{ key, context, taskId, step: request.step, attempt: request.attempt },
+    ...(undo && { forwardKey: request.key }),
+    ...(inDoubtSince !== undefined && { sentAt: new Date(inDoubtSince) }),
+  };
 
-  const now = Date.now();
   if (now > notAfter) throw new Unavailable('Not sent: the target may have forgotten the key by now.');
   if (now >= limitAt) {
     throw new Unavailable("Not sent: its time limit had passed. If this goes on, check the worker's clock.");
   }
   const returned = await withTimeLimit(Math.min(limitAt - now, request.timeout), outer, (signal) =>
-    run(
-      subject,
-      undo ? ({ ...call, signal, forwardKey: request.key } satisfies CompensationCall as Call) : { ...call, signal },
-    ),
+    run(subject, { ...call, signal }),
   );
 
   const landed = (output: unknown): Answer => {
@@ -93,7 +96,7 @@ async function send(
   if (!lookUp) return landed(returned);
   const finding = returned as Finding<unknown> | undefined;
   if (finding?.status === 'found') return landed(finding.output);
-  if (finding?.status === 'not_found') return { kind: 'absent' };
+  if (finding?.status === 'not_found') return { kind: 'absent', final: finding.final === true || undefined };
   if (finding?.status === 'pending') throw new Unavailable('The target cannot tell yet.');
   throw new Error("`reconcile` must return an object whose status is 'found', 'not_found' or 'pending'.");
 }

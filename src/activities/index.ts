@@ -24,6 +24,7 @@ export {
   type Compensation,
   type CompensationCall,
   type Finding,
+  type LookUp,
   type Tool,
   type ToolDefinition,
 } from './tool.js';

@@ -36,13 +36,15 @@ export interface LoadedTool {
 
 const DAY = 24 * 3600_000;
 
+export const DEFAULT_TIMEOUT = 30_000;
+
 const operation = (attempts: number) =>
   z.strictObject({
     execute: is.callable<ToolFunction>(),
     reconcile: is.callable<ToolFunction>().optional(),
     idempotent: z.union([z.boolean(), z.strictObject({ retention: is.positiveDuration })]).optional(),
     repeatable: z.boolean().optional(),
-    timeout: is.positiveDuration.refine((value) => value <= DAY, 'expected at most 24 hours').default(30_000),
+    timeout: is.positiveDuration.refine((value) => value <= DAY, 'expected at most 24 hours').default(DEFAULT_TIMEOUT),
     settlingTime: is.duration.default(30_000),
     retry: is.retry(attempts),
   });

@@ -1,6 +1,8 @@
+import type { LanguageModel } from 'ai';
 import type { Called, Problem } from '../core/entries.js';
 import { stepKey } from '../core/keys.js';
-import type { Position } from '../core/ports.js';
+import { TOOL_MISSING } from '../core/missing-tool.js';
+import type { Position, PrepareRequest } from '../core/ports.js';
 import { clip } from '../core/text.js';
 import type { Context } from '../core/types.js';
 import { decode } from '../core/values.js';
@@ -12,6 +14,8 @@ import { validate } from './validate.js';
 export interface Host {
   registry: Registry;
   log: Log;
+  /** In place of each agent's own. */
+  model?: LanguageModel;
 }
 
 /** The tools that this caller has. A test that throws hides its tool. */
@@ -45,6 +49,17 @@ export async function prepare(
   else if (validated.error !== undefined) problem = invalid(`Invalid arguments: ${validated.error}.`);
   const policy = known.includes(name) ? undefined : tool?.policy;
   return { type: 'called', step, tool: name, key: stepKey(began.origin, step, name, input), input, policy, problem };
+}
+
+/** The same for a call that saga code makes. */
+export async function prepareForSaga({ registry, log }: Host, request: PrepareRequest): Promise<Called> {
+  const tools = registry.toolsOf(undefined);
+  const called = await prepare(request, availableTools(tools, contextOf(request)), request.tool, () =>
+    decode(request.args),
+  );
+  if (called.problem && !tools.has(request.tool)) called.problem.code = TOOL_MISSING;
+  logRefusal(log, request, called);
+  return called;
 }
 
 export const contextOf = ({ began }: Pick<Position, 'began'>) => decode(began.context) as Context;

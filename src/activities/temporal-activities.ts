@@ -1,14 +1,13 @@
 import { activityInfo, cancellationSignal, getClient, heartbeat } from '@temporalio/activity';
 import type { Answered } from '../core/entries.js';
 import type { AttemptRequest } from '../core/ports.js';
-import { decode } from '../core/values.js';
 import { FORMAT, type Activities, type Envelope, type RequestOf, type ResultOf } from '../protocol/envelope.js';
 import { ACTIVITY, HEARTBEAT_TIMEOUT } from '../protocol/names.js';
 import { attempt } from './attempt.js';
 import { begin } from './begin.js';
 import { logMilestones } from './milestones.js';
 import { onOutcome } from './outcome-hook.js';
-import { availableTools, contextOf, logRefusal, prepare, type Host } from './prepare.js';
+import { prepareForSaga, type Host } from './prepare.js';
 import { think } from './think.js';
 import { verify } from './verify.js';
 
@@ -23,12 +22,7 @@ export function temporalActivities(host: Host): Record<string, (request: never) 
 
   const handlers: Handlers = {
     begin: (request) => begin(host.registry, request, { ...execution(), ordinal: request.task }),
-    async prepare(request) {
-      const tools = availableTools(host.registry.toolsOf(undefined), contextOf(request));
-      const called = await prepare(request, tools, request.tool, () => decode(request.args));
-      logRefusal(host.log, request, called);
-      return { entries: [called] };
-    },
+    prepare: async (request) => ({ entries: [await prepareForSaga(host, request)] }),
     think: async (request) => ('omitted' in request ? { omitted: true } : think(host, request, cancellationSignal())),
     read: (request) => answer(request, Date.now() + request.timeout),
     verify: (request) => verify(host.registry, request),

@@ -47,12 +47,18 @@ export async function think(host: Host, request: ThinkRequest, outer?: AbortSign
   }
 }
 
-function turnOf({ registry, log }: Host, request: ThinkRequest): Turn {
+function turnOf({ registry, log, model }: Host, request: ThinkRequest): Turn {
   const agent = registry.agents.get(request.began.name);
   if (!agent) throw new Error(`The worker has no agent "${request.began.name}". Deploy one that has.`);
   const opened = [...agent.tools].filter(([, { group }]) => group === undefined || request.groups.includes(group));
   const builtIns = new Map([...agent.builtIns].filter(([name]) => name !== 'ask_user' || request.conversation));
-  return { agent, request, tools: availableTools(new Map(opened), contextOf(request)), builtIns, log };
+  return {
+    agent: model ? { ...agent, model } : agent,
+    request,
+    tools: availableTools(new Map(opened), contextOf(request)),
+    builtIns,
+    log,
+  };
 }
 
 async function generate(turn: Turn, abortSignal: AbortSignal): Promise<Generated> {

@@ -21,10 +21,17 @@ export interface CompensationCall extends Call {
   forwardKey: string;
 }
 
+/** What `reconcile` gets besides. Its `attempt` is the number of the latest attempt. */
+export interface LookUp {
+  /** When the first attempt that is in doubt was sent. */
+  sentAt: Date;
+}
+
 /** What `reconcile` found at the target. `pending` means that it cannot tell yet. */
 export type Finding<Output> =
   | ({ status: 'found' } & (undefined extends Output ? { output?: Output } : { output: Output }))
-  | { status: 'not_found' }
+  /** With `final`, the target will refuse every attempt made so far, so there is no settling time to wait out. */
+  | { status: 'not_found'; final?: boolean }
   | { status: 'pending' };
 
 export interface AttemptOptions {
@@ -41,7 +48,7 @@ export interface SettlingOptions<Subject, Output, TheCall> extends AttemptOption
   /** Sending it twice has the effect of sending it once, as with an upsert or a delete. */
   repeatable?: boolean;
   /** Asks the target whether the write landed. */
-  reconcile?: (subject: Subject, call: TheCall) => Finding<Output> | PromiseLike<Finding<Output>>;
+  reconcile?: (subject: Subject, call: TheCall & LookUp) => Finding<Output> | PromiseLike<Finding<Output>>;
   /** How long after its time limit a stray attempt might still land. By default 30 seconds. */
   settlingTime?: Duration;
 }
@@ -96,12 +103,13 @@ interface ModelOptions<Args, Input, Output> {
 type Never<Options> = { [Name in keyof Options]?: never };
 type Reversible = Never<IrreversibleOptions<boolean>>;
 
-export type ToolDefinition<Schema extends z.ZodType, Output, TheEffect extends Effect, Hold extends boolean> = {
+/** What every tool has, however its calls are settled. */
+export type ToolBasics<Schema extends z.ZodType, Output, TheEffect extends Effect, TheCall = Call> = {
   /** Needed for a tool that an agent has. */
   description?: string | Description;
   input: Schema;
   effect?: TheEffect;
-  execute: (input: z.output<Schema>, call: Call) => Output | PromiseLike<Output>;
+  execute: (input: z.output<Schema>, call: TheCall) => Output | PromiseLike<Output>;
   /** Names of fields to hide in logs, besides the usual ones such as `password` and `token`. */
   redact?: string[];
   /** Unless this returns true, the tool is neither shown to the caller's model nor run. */
@@ -110,13 +118,27 @@ export type ToolDefinition<Schema extends z.ZodType, Output, TheEffect extends E
   check?: (output: NoInfer<Output>, input: z.output<Schema>) => Check;
   /** An operator's approval that has not come by then is denied. By default 24 hours. */
   approvalExpiry?: Duration;
-} & ModelOptions<NoInfer<z.input<Schema>>, NoInfer<z.output<Schema>>, NoInfer<Output>> &
+} & ModelOptions<NoInfer<z.input<Schema>>, NoInfer<z.output<Schema>>, NoInfer<Output>>;
+
+/** A write has a way to be undone, and no other effect has. */
+export type EffectOptions<TheCompensation, Hold, Other = 'read' | 'keep'> =
+  | ({ effect?: 'write'; compensate: TheCompensation } & Reversible)
+  | ({ effect: Other; compensate?: never } & Reversible)
+  | ({ effect: 'irreversible'; compensate?: never } & IrreversibleOptions<Hold>);
+
+export type ToolDefinition<
+  Schema extends z.ZodType,
+  Output,
+  TheEffect extends Effect,
+  Hold extends boolean,
+> = ToolBasics<Schema, Output, TheEffect> &
   SettlingOptions<z.output<Schema>, NoInfer<Output>, Call> &
-  (
-    | ({ effect?: 'write'; compensate: Compensation<z.output<Schema>, NoInfer<Output>> } & Reversible)
-    | ({ effect: 'read' | 'keep'; compensate?: never } & Reversible)
-    | ({ effect: 'irreversible'; compensate?: never } & IrreversibleOptions<Hold>)
-  );
+  EffectOptions<Compensation<z.output<Schema>, NoInfer<Output>>, Hold>;
+
+export type DefinedTool<Schema extends z.ZodType, Output, TheEffect, Hold extends boolean> = Tool<
+  z.input<Schema>,
+  ToolResult<Output, TheEffect extends 'irreversible' ? Hold : false>
+>;
 
 export interface Tool<Args = unknown, Result = unknown> extends ToolTypes<Args, Result> {
   readonly description?: string | Description;
@@ -129,8 +151,6 @@ export function defineTool<
   Output,
   const TheEffect extends Effect = 'write',
   const Hold extends boolean = true,
->(
-  definition: ToolDefinition<Schema, Output, TheEffect, Hold>,
-): Tool<z.input<Schema>, ToolResult<Output, TheEffect extends 'irreversible' ? Hold : false>> {
+>(definition: ToolDefinition<Schema, Output, TheEffect, Hold>): DefinedTool<Schema, Output, TheEffect, Hold> {
   return definition;
 }

@@ -1,4 +1,4 @@
-import type { Question } from './questions.js';
+import { ENGINE, type Question } from './questions.js';
 import type { Step } from './step.js';
 import type { Task } from './task.js';
 import { stepLabel } from './text.js';
@@ -45,9 +45,8 @@ async function awaitDecision(task: Task, step: Step, { id, kind }: Question, exp
   if (open()) {
     if (kind === 'confirmation' && !task.interrupted)
       task.stop({ kind: 'idle', message: 'The user did not answer in time.' });
-    const by = 'Backstitch';
-    if (task.interrupted) task.decide({ id, action: 'withdraw', by, reason: task.whyInterrupted });
-    else task.decide({ id, action: 'deny', by, reason: 'the request for approval expired' });
+    if (task.interrupted) task.withdraw(id);
+    else task.decide({ id, action: 'deny', by: ENGINE, reason: 'the request for approval expired' });
   }
   // A model is told of a denial and can choose again. A saga cannot.
   if (step.state === 'unsent' && !task.ledger.began.agent) {

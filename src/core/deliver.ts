@@ -1,4 +1,5 @@
 import type { Problem } from './entries.js';
+import { escalateMissingTool, isMissingTool } from './missing-tool.js';
 import { nextMove, type Move } from './settling.js';
 import { settlingOf, type Step } from './step.js';
 import type { Task } from './task.js';
@@ -32,6 +33,7 @@ export async function deliver(task: Task, step: Step): Promise<void> {
     if (move.action === 'send' || move.action === 'look up') await attempt(task, step, move);
     else if (undoing) await escalateCompensation(task, step);
     else if (move.action === 'escalate') await escalateUnknown(task, step);
+    else if (isMissingTool(delivery.problem) && wanted()) await escalateMissingTool(task, step, () => !wanted());
     else task.record({ type: 'failed', step: step.step, problem: notLanded(delivery.problem) });
   }
 
@@ -44,7 +46,9 @@ export async function deliver(task: Task, step: Step): Promise<void> {
 async function attempt(task: Task, step: Step, { action, notAfter }: Move): Promise<void> {
   const lookUp = action === 'look up' || undefined;
   task.record({ type: 'sent', step: step.step, at: task.ports.now(), lookUp });
-  task.absorb(await task.ports.write({ ...task.requestFor(step, step.delivery.attempts), lookUp, notAfter }));
+  const { attempts, doubt } = step.delivery;
+  const inDoubtSince = lookUp && doubt?.since;
+  task.absorb(await task.ports.write({ ...task.requestFor(step, attempts), lookUp, inDoubtSince, notAfter }));
 }
 
 function notLanded(last: Problem | undefined): Problem {
@@ -59,7 +63,7 @@ function escalateUnknown(task: Task, step: Step) {
     kind: 'unknown_outcome',
     message:
       `${stepLabel(step)} may or may not have taken effect. Look for key ${step.key} or its arguments at the target, ` +
-      `then answer applied (with its output), not_applied, or ${retry}.`,
+      `then answer applied (with its output), not_applied, or ${retry}.${deploymentNote(step)}`,
     actions: ['applied', 'not_applied', 'retry'],
     problem: step.delivery.problem,
   });
@@ -71,8 +75,11 @@ function escalateCompensation(task: Task, step: Step) {
     kind: 'compensation_failed',
     message:
       `Undoing ${stepLabel(step)} ${doubt ? 'may or may not have worked, so check the target first' : 'failed'}. ` +
-      'The rest of the rollback waits. Answer retry, done (you undid it by hand), or leave (it stays in place).',
+      'The rest of the rollback waits. Answer retry, done (you undid it by hand), or leave (it stays in place).' +
+      deploymentNote(step),
     actions: ['retry', 'done', 'leave'],
     problem,
   });
 }
+
+const deploymentNote = ({ delivery: { problem } }: Step) => (isMissingTool(problem) ? ` ${problem?.message}` : '');

@@ -42,7 +42,8 @@ export type Answer =
   | { kind: 'returned'; output?: Encoded; notes?: Notes }
   | { kind: 'refused'; problem: Problem; retryAfter?: number }
   | { kind: 'unknown'; problem: Problem; limitAt: number }
-  | { kind: 'absent' };
+  /** `final` says that no earlier attempt can land any more. */
+  | { kind: 'absent'; final?: true };
 
 export interface Began {
   type: 'began';

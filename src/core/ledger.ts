@@ -129,7 +129,7 @@ function decide(ledger: Ledger, decision: Decision, at: number): void {
   if (!question) throw new Error(`The ledger is inconsistent: question ${decision.id} is not open`);
   ledger.open.delete(question.id);
   ledger.decided.set(question.id, { question, decision, at });
-  change(ledger, question.step, (step) => applyDecision(step, decision));
+  change(ledger, question.step, (step) => applyDecision(step, question, decision));
   if (question.kind === 'past_no_return' && (decision.action === 'retry' || decision.action === 'done')) {
     ledger.phase = 'committing';
     delete ledger.reason;

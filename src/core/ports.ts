@@ -30,6 +30,8 @@ export interface AttemptRequest {
   /** Set for a compensation. */
   undo?: { output: Encoded };
   lookUp?: true;
+  /** With a look-up: when the first attempt that is in doubt was sent. */
+  inDoubtSince?: number;
   attempt: number;
   timeout: number;
   notAfter?: number;

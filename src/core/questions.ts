@@ -13,7 +13,14 @@ export type Action = ApprovalAction | EscalationAction;
 export interface Question {
   /** The step's key and a count, so it names one call with its exact arguments, and is never used again. */
   id: string;
-  kind: 'approval' | 'confirmation' | 'handover' | 'unknown_outcome' | 'compensation_failed' | 'past_no_return';
+  kind:
+    | 'approval'
+    | 'confirmation'
+    | 'handover'
+    | 'unknown_outcome'
+    | 'compensation_failed'
+    | 'past_no_return'
+    | 'tool_missing';
   step: number;
   tool: string;
   message: string;
@@ -27,6 +34,9 @@ export interface Question {
 }
 
 export const isEscalation = ({ kind }: Question): boolean => kind !== 'approval' && kind !== 'confirmation';
+
+/** Who made a decision that no person did. */
+export const ENGINE = 'Backstitch';
 
 /** The payload of the `manualIntervention` signal. */
 export interface Decision<Output = Encoded> {

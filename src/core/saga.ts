@@ -3,6 +3,7 @@ import { commit, failureOf } from './commit.js';
 import type { Problem } from './entries.js';
 import { stepOf } from './ledger.js';
 import { LIMITS } from './limits.js';
+import { escalateMissingTool, isMissingTool } from './missing-tool.js';
 import { effectOf, type Step } from './step.js';
 import type { Task } from './task.js';
 import { messageOf } from './text.js';
@@ -70,7 +71,7 @@ class SagaCalls {
       }
       if (task.ledger.phase !== 'open') throw task.closed();
       const encoded = encodeOrExplain(args, `The arguments for ${tool}`);
-      const { step, result } = await task.track(() => this.run(tool, encoded));
+      const { step, result } = await task.track(() => this.runOnceDeployed(tool, encoded));
       harmless = effectOf(step) === 'read';
       if (result.status === 'unsent' || task.stopped) throw task.closed();
       if (result.status === 'failed') throw new StepFailed(step, result.problem);
@@ -81,6 +82,17 @@ class SagaCalls {
 
   throwIfFailureUnseen(): void {
     for (const failure of this.unseen) throw failure;
+  }
+
+  /** A task that is under way is not undone for a faulty deployment. At its first call there is nothing to lose. */
+  private async runOnceDeployed(tool: string, args: Encoded) {
+    const { task } = this;
+    for (;;) {
+      const ran = await this.run(tool, args);
+      const { step } = ran;
+      const missing = step.step > 1 && step.delivery.attempts === 0 && isMissingTool(step.delivery.problem);
+      if (!missing || task.stopped || !(await escalateMissingTool(task, step, () => task.stopped))) return ran;
+    }
   }
 
   private async run(tool: string, args: Encoded) {

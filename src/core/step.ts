@@ -1,6 +1,7 @@
 import type { Answer, Needs, Problem, StepEntry } from './entries.js';
+import { isMissingTool } from './missing-tool.js';
 import type { Effect, Policy, Settling } from './policy.js';
-import type { Decision } from './questions.js';
+import type { Decision, Question } from './questions.js';
 import { stepLabel } from './text.js';
 import type { Notes } from './transcript.js';
 import { lost, type Encoded } from './values.js';
@@ -132,11 +133,14 @@ function noteAnswer(step: Step, answer: Answer): void {
   if (effectOf(step) === 'read') delivery.attempts++;
   if (answer.kind === 'returned') return land(step, answer.output, answer.notes);
   if (answer.kind === 'absent') {
-    if (awaiting === 'late look-up') delete delivery.doubt;
+    if (awaiting === 'late look-up' || answer.final) delete delivery.doubt;
     return;
   }
   // A look-up that fails says nothing about the write.
-  if (awaiting && awaiting !== 'attempt') return;
+  if (awaiting && awaiting !== 'attempt') {
+    if (isMissingTool(answer.problem)) delivery.problem = answer.problem;
+    return;
+  }
   delivery.problem = answer.problem;
   delivery.retryAfter = answer.kind === 'refused' ? answer.retryAfter : undefined;
   if (answer.kind === 'unknown' && awaiting) {
@@ -161,7 +165,7 @@ function land(step: Step, output: Encoded, notes?: Notes): void {
   }
 }
 
-export function applyDecision(step: Step, { action, by, reason, output }: Decision): void {
+export function applyDecision(step: Step, { kind }: Question, { action, by, reason, output }: Decision): void {
   const { delivery } = step;
   const said = reason ? `${by}: ${reason}` : by;
   switch (action) {
@@ -182,10 +186,11 @@ export function applyDecision(step: Step, { action, by, reason, output }: Decisi
     case 'not_applied':
       delete delivery.doubt;
       step.state = 'failed';
+      if (kind === 'tool_missing') return;
       delivery.problem = { kind: 'unavailable', message: `It did not take effect, according to ${said}` };
       return;
     case 'retry':
-      if (step.state === 'failed') step.state = 'held';
+      if (kind === 'past_no_return' && step.state === 'failed') step.state = 'held';
       if (delivery.doubt) delivery.doubt.lateLookUps = 0;
       delivery.tries = 0;
       return;

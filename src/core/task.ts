@@ -3,7 +3,7 @@ import type { Began, Entry, Reason, Resumed } from './entries.js';
 import { apply, openLedger, type Ledger } from './ledger.js';
 import { LIMITS } from './limits.js';
 import type { AttemptRequest, Ports, Position } from './ports.js';
-import type { Decision, Question } from './questions.js';
+import { ENGINE, type Decision, type Question } from './questions.js';
 import { settlingOf, type Step } from './step.js';
 import { clip } from './text.js';
 import { sizeOf } from './values.js';
@@ -12,6 +12,8 @@ import { sizeOf } from './values.js';
 export class TaskClosed extends Error {
   override readonly name = 'TaskClosed';
 }
+
+export const CANCELLED: Reason = { kind: 'cancelled', message: 'The task was cancelled.' };
 
 /** A running task: its ledger, joined to the ports through which it acts. */
 export class Task {
@@ -141,13 +143,24 @@ export class Task {
     this.ports.publish();
   }
 
-  /** Puts a question to an operator, and waits for as long as it takes. */
-  async escalate(step: Step, what: Pick<Question, 'kind' | 'message' | 'actions' | 'problem'>): Promise<Decision> {
+  /** Puts a question to an operator, and waits for as long as it takes. It is withdrawn if `moot` comes to hold. */
+  async escalate(
+    step: Step,
+    what: Pick<Question, 'kind' | 'message' | 'actions' | 'problem'>,
+    moot = () => false,
+  ): Promise<Decision> {
     const { id } = this.ask(step, what);
     this.ports.publish();
     const { decided } = this.ledger;
     let answer;
-    while (!(answer = decided.get(id))) await this.ports.wait(() => decided.has(id));
+    while (!(answer = decided.get(id))) {
+      if (moot()) this.withdraw(id);
+      else await this.ports.wait(() => decided.has(id) || moot());
+    }
     return answer.decision;
+  }
+
+  withdraw(id: string): void {
+    this.decide({ id, action: 'withdraw', by: ENGINE, reason: this.whyInterrupted });
   }
 }

@@ -98,8 +98,13 @@ export function encode(value: unknown, { maxBytes = LIMITS.valueBytes, exact }: 
 
 export const lost = (why: string, kept?: Encoded): Encoded => ({ $lost: why, kept: kept ?? {} });
 
+/** What `decode` made of results that were not stored whole, so that they can be stored again. */
+const remnants = new WeakMap<object, Encoded>();
+
 /** Never throws: of a result that cannot be stored whole, the top-level fields that fit are kept. */
 export function encodeResult(value: unknown, maxBytes: number = LIMITS.valueBytes): Encoded {
+  const remnant = remnants.get(value as object);
+  if (remnant && sizeOf(remnant) <= maxBytes) return remnant;
   try {
     return encode(value, { maxBytes });
   } catch (error) {
@@ -133,7 +138,11 @@ export const isLost = (encoded: Encoded): encoded is { $lost: string; kept: Json
 /** Always a fresh copy, so that code which changes a value cannot change what the ledger holds. */
 export function decode(encoded: Encoded): unknown {
   if (typeof encoded !== 'object' || encoded === null) return encoded;
-  if (isLost(encoded)) return guarded(Object(decode(encoded.kept)) as object, encoded.$lost);
+  if (isLost(encoded)) {
+    const remnant = guarded(Object(decode(encoded.kept)) as object, encoded.$lost);
+    remnants.set(remnant, encoded);
+    return remnant;
+  }
   return isRecord(encoded) && typeof encoded.$value === 'string' ? parse(encoded.$value, REVIVERS) : copy(encoded);
 }
 

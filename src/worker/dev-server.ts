@@ -4,7 +4,7 @@ import { mkdir, readFile, rm, writeFile } from 'node:fs/promises';
 import { dirname, resolve } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Connection } from '@temporalio/client';
-import getPort from 'get-port';
+import getPort, { clearLockedPorts } from 'get-port';
 import { findTemporal } from './temporal-binary.js';
 
 export interface DevServerOptions {
@@ -23,6 +23,7 @@ export interface DevServer {
   uiUrl: string;
   /** The path of the `temporal` command. */
   binary: string;
+  pid: number;
   stop: () => Promise<void>;
 }
 
@@ -69,6 +70,8 @@ export async function startDevServer(options: DevServerOptions = {}): Promise<De
     await closed;
     clearTimeout(impatience);
     await rm(pidFile, { force: true });
+    // Or a restart from this process would find its own port busy.
+    clearLockedPorts();
   }
 
   const address = `${HOST}:${port}`;
@@ -78,7 +81,7 @@ export async function startDevServer(options: DevServerOptions = {}): Promise<De
   }
   const uiUrl = `http://${HOST}:${uiPort}`;
   progress(`Temporal dev server at ${address}, Web UI at ${uiUrl}`);
-  return { address, uiUrl, binary, stop };
+  return { address, uiUrl, binary, pid: server.pid as number, stop };
 }
 
 async function freePort(wanted: number, progress: (line: string) => void): Promise<number> {

@@ -2,7 +2,7 @@ import { ApplicationFailure, CancellationScope, CancelledFailure } from '@tempor
 import type { AgentPlan } from '../core/agent/plan.js';
 import { millisecondsOf, NOT_A_DURATION, type Duration } from '../core/duration.js';
 import type { NotCommitted, Outcome } from '../core/outcome.js';
-import { Task } from '../core/task.js';
+import { CANCELLED, Task } from '../core/task.js';
 import { clip } from '../core/text.js';
 import { isRecord, type Encoded } from '../core/values.js';
 import type { BeginRequest, Carried, Closing, Start } from '../protocol/envelope.js';
@@ -43,7 +43,7 @@ export function hostTask(spec: TaskSpec): Promise<Ended> {
       'entry' in beginning
         ? new Task(ports, beginning.entry, beginning)
         : new Task(ports, beginning.entries[0], { deadline: deadline ?? beginning.deadline });
-    const cancel = () => void task.stop({ kind: 'cancelled', message: 'The task was cancelled.' });
+    const cancel = () => void task.stop(CANCELLED);
     if (callerScope.consideredCancelled) cancel();
     else if (callerScope.cancellable) callerScope.cancelRequested.catch(cancel);
 

@@ -2,35 +2,22 @@ import { ApplicationFailure, CancellationScope, CancelledFailure, workflowInfo }
 import type { Duration } from '../core/duration.js';
 import type { NotCommitted, Outcome } from '../core/outcome.js';
 import { runTask } from '../core/run.js';
-import { runSagaCode, type SagaCall } from '../core/saga.js';
-import { describeIssues, type Schema } from '../core/schema.js';
+import {
+  callSaga,
+  checkInput,
+  SAGA,
+  type SagaCode,
+  type SagaDefinition,
+  type SagaOptions,
+} from '../core/saga-definition.js';
+import { runSagaCode } from '../core/saga.js';
 import { messageOf } from '../core/text.js';
-import type { Context, Stored, TaskTypes, ToolTypes, WithContext } from '../core/types.js';
+import type { Stored, TaskTypes, WithContext } from '../core/types.js';
 import { decode, encode, type Encoded } from '../core/values.js';
 import type { Closing, Start } from '../protocol/envelope.js';
 import { FAILURE } from '../protocol/names.js';
 import { closeWorkflow, headline, hostTask, readStart, refusal, wasCancelled, type Ended } from './host-task.js';
 import { runState } from './run-state.js';
-
-/** The worker's tools as saga code calls them. */
-export type Steps<Tools> = {
-  [Name in keyof Tools]: Tools[Name] extends ToolTypes<infer Args, infer Result>
-    ? (args: Args) => Promise<Result>
-    : never;
-};
-
-export type SagaCode<Tools, Input, Output> = (
-  steps: Steps<Tools>,
-  input: Input,
-  task: { id: string; context: Context },
-) => Promise<Output>;
-
-export interface SagaOptions<Input, Given = unknown> {
-  /** A zod schema, or any Standard Schema. Input that fails it is refused before anything is written. */
-  input?: Schema<Input, Given>;
-  /** The task rolls back after this long, not counting time spent waiting for a person. By default there is none. */
-  deadline?: Duration;
-}
 
 export type RunOptions = WithContext & {
   /** What `status` calls the task. By default the workflow's type. */
@@ -62,16 +49,17 @@ export function defineSaga<Tools>() {
     code: SagaCode<Tools, Input, Output>,
     options: SagaOptions<Input, Given> = {},
   ): Saga<Given, Output> => {
+    const saga = { ...options, code } as SagaDefinition;
+
     async function run(input: Given, { context, name, deadline }: RunOptions = {}): Promise<Stored<Output>> {
       const start = orRefuse(() => ({ input: encode(input), context: encode(context), deadline }));
-      const outcome = await insideWorkflow((scope) => hostSaga(code, options, start, scope, name));
+      const outcome = await insideWorkflow((scope) => hostSaga(saga, start, scope, name));
       if (outcome.status === 'committed') return decode(outcome.output) as Stored<Output>;
       throw wasCancelled(outcome) ? new CancelledFailure(headline(outcome)) : new TaskFailed(outcome);
     }
 
-    const workflow = async (start: Start) =>
-      closeWorkflow(await hostSaga(code, options, readStart(start), sagaScope()));
-    return Object.assign(workflow, { run });
+    const workflow = async (start: Start) => closeWorkflow(await hostSaga(saga, readStart(start), sagaScope()));
+    return Object.assign(workflow, { run, [SAGA]: saga });
   };
 }
 
@@ -104,36 +92,20 @@ async function insideWorkflow(host: (scope: CancellationScope) => Promise<Ended>
   }
 }
 
-async function hostSaga<Tools, Input, Output>(
-  code: SagaCode<Tools, Input, Output>,
-  options: SagaOptions<Input>,
+async function hostSaga(
+  saga: SagaDefinition,
   start: Start,
   scope: CancellationScope,
   name = workflowInfo().workflowType,
 ): Promise<Ended> {
-  const input = await checkedInput(name, start.input, options.input);
+  const checked = await checkInput(saga, name, start.input);
+  if ('refusal' in checked) throw refusal(checked.refusal);
   return hostTask({
     request: { name, agent: false, context: start.context },
-    deadline: start.deadline ?? options.deadline,
-    run(task) {
-      const { origin, context } = task.ledger.began;
-      const about = { id: origin.workflowId, context: decode(context) as Context };
-      return runTask(task, () => runSagaCode(task, (call) => scope.run(async () => code(stepsOf(call), input, about))));
-    },
+    deadline: start.deadline ?? saga.deadline,
+    run: (task) =>
+      runTask(task, () => runSagaCode(task, (call) => scope.run(() => callSaga(saga, task, call, checked.input)))),
   });
-}
-
-async function checkedInput<Input>(name: string, encoded: Encoded, schema?: Schema<Input>): Promise<Input> {
-  const input = orRefuse(() => decode(encoded));
-  if (!schema) return input as Input;
-  let checked;
-  try {
-    checked = await schema['~standard'].validate(input);
-  } catch (error) {
-    checked = { issues: [{ message: messageOf(error) }] };
-  }
-  if (checked.issues) throw refusal(`Invalid input for ${name}: ${describeIssues(checked.issues)}.`);
-  return checked.value;
 }
 
 function orRefuse<T>(convert: () => T): T {
@@ -143,8 +115,3 @@ function orRefuse<T>(convert: () => T): T {
     throw refusal(`The task's input or context cannot be stored: ${messageOf(error)}.`);
   }
 }
-
-const stepsOf = <Tools>(call: SagaCall) =>
-  new Proxy({} as Steps<Tools>, {
-    get: (_, name) => (typeof name === 'string' && name !== 'then' ? (args: unknown) => call(name, args) : undefined),
-  });

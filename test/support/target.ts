@@ -81,6 +81,8 @@ export function targetOf(taskId) {
   return targets.get(taskId);
 }
 
+export const forgetTarget = (taskId) => targets.delete(taskId);
+
 export const retry = { attempts: 3, initialDelay: 10, maxDelay: 20 };
 const input = z.object({ name: z.string() });
 

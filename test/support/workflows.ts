@@ -4,18 +4,19 @@ import { z } from 'zod';
 
 /**
  * Plays a list of moves: `'keyed a'` calls that tool with the name a, `'try keyed a'` catches its failure, and
- * `'throw'` and `'sleep 100'` do as they say. A list of lists runs as parallel branches.
+ * `'throw'`, `'sleep 100'` (Temporal's) and `'wait 100'` (the task's own) do as they say. A list of lists runs as parallel branches.
  */
-async function play(steps, moves) {
+async function play(steps, moves, task) {
   const results = [];
   for (const move of moves) {
     if (Array.isArray(move)) {
-      results.push(await Promise.all(move.map((branch) => play(steps, branch))));
+      results.push(await Promise.all(move.map((branch) => play(steps, branch, task))));
       continue;
     }
     const [word, name, rest] = move.split(' ');
     if (word === 'throw') throw new Error('The saga changed its mind.');
     else if (word === 'sleep') await sleep(Number(name));
+    else if (word === 'wait') await task.sleep(Number(name));
     else if (word === 'try') results.push(await steps[name]({ name: rest }).catch(describe));
     else results.push(await steps[word]({ name }));
   }

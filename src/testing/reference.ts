@@ -1,0 +1,87 @@
+import { attempt } from '../activities/attempt.js';
+import type { AttemptRequest } from '../core/ports.js';
+import { isRecord, type Encoded, type Json } from '../core/values.js';
+import type { Run } from './run.js';
+import type { LoadedScenario } from './scenario.js';
+import { landed, type Exchange } from './world.js';
+
+/** The keys of the steps that should be in place. A step that the model was made to repeat is never one of them. */
+export function dueKeys({ standing, world }: Run): string[] {
+  const call = ({ tool, input }: (typeof standing)[number]) => JSON.stringify([tool, input]);
+  const isDouble = (step: (typeof standing)[number]) =>
+    world.repeats.has(step.key) &&
+    standing.some((other) => !world.repeats.has(other.key) && call(other) === call(step));
+  const due = new Set(standing.filter((step) => !isDouble(step)).map(({ key }) => key));
+  return callsOf(world.exchanges).flatMap(({ request }) =>
+    !request.undo && due.has(request.key) ? [request.key] : [],
+  );
+}
+
+/** One exchange for each call and each compensation, in order: the one that landed, or else the first. */
+function callsOf(exchanges: Exchange[]): Exchange[] {
+  const chosen = new Map<string, Exchange>();
+  for (const exchange of exchanges.filter(({ request }) => !request.lookUp)) {
+    const id = `${exchange.request.key} ${exchange.request.undo !== undefined}`;
+    const earlier = chosen.get(id);
+    if (earlier && (landed(earlier) || !landed(exchange))) continue;
+    chosen.delete(id);
+    chosen.set(id, exchange);
+  }
+  return [...chosen.values()];
+}
+
+/**
+ * Makes a fresh target into what a run's outcome describes: each step that stands is executed once, with no engine
+ * and no faults. Returns false if the target refused one. That can be for want of a step that was undone, so
+ * `withUndone` makes and undoes those too.
+ */
+export async function applyOutcome(run: Run, fresh: LoadedScenario, withUndone: boolean): Promise<boolean> {
+  const { scenario, exchanges } = run.world;
+  const due = new Set(dueKeys(run));
+  const ids = new Renaming();
+  ids.learn([scenario.input ?? null, scenario.context ?? null], [fresh.input ?? null, fresh.context ?? null]);
+  const undone = new Set(exchanges.flatMap(({ request }) => (withUndone && request.undo ? [request.key] : [])));
+
+  for (const { request } of callsOf(exchanges)) {
+    const { key, agent, tool, undo } = request;
+    const isRead = fresh.host.registry.toolsOf(agent).get(tool)?.policy.effect === 'read';
+    if (!isRead && !(due.has(key) ? !undo : undone.has(key))) continue;
+    const again: AttemptRequest = {
+      ...request,
+      context: ids.rename(request.context),
+      input: ids.rename(request.input),
+      undo: undo && { output: ids.rename(undo.output) },
+      notAfter: undefined,
+    };
+    const result = await attempt(fresh.host, again, { taskId: fresh.id, limitAt: Date.now() + request.timeout });
+    if (result.kind !== 'returned' && !isRead) return false;
+    if (result.kind !== 'returned' || undo) continue;
+    for (const { request: earlier, answer } of exchanges) {
+      if (earlier.key === key && answer?.kind === 'returned') ids.learn(answer.output, result.output);
+    }
+  }
+  return true;
+}
+
+const isIdField = (name: string) => /(^id|Id|ID|_id)s?$/.test(name);
+
+/** A fresh target may hand out other ids, which the steps that follow have to use. */
+class Renaming {
+  private readonly names = new Map<Json, Json>();
+
+  learn(before: Encoded, now: Encoded, field = 'id'): void {
+    if (Array.isArray(before) && Array.isArray(now)) before.forEach((item, at) => this.learn(item, now[at], field));
+    else if (isRecord(before) && isRecord(now)) for (const name in before) this.learn(before[name], now[name], name);
+    else if (mayBeId(before, field) && mayBeId(now, field)) this.names.set(before, now);
+  }
+
+  rename(value: Encoded, field = ''): Encoded {
+    if (Array.isArray(value)) return value.map((item) => this.rename(item, field) as Json);
+    if (!isRecord(value)) return mayBeId(value, field) ? (this.names.get(value) ?? value) : value;
+    return Object.fromEntries(Object.entries(value).map(([name, item]) => [name, this.rename(item, name) as Json]));
+  }
+}
+
+/** Most numbers are amounts, and an amount that happens to equal an id must stay as it is. */
+const mayBeId = (value: Encoded, field: string): value is string | number =>
+  typeof value === 'string' || (typeof value === 'number' && isIdField(field));
