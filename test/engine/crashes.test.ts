@@ -1,6 +1,3 @@
-import { spawn } from 'node:child_process';
-import { once } from 'node:events';
-import { createInterface } from 'node:readline';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { afterEach, expect, test } from '@jest/globals';
 import { DefaultLogger, NativeConnection, Runtime, Worker } from '@temporalio/worker';
@@ -13,6 +10,7 @@ import { bundleWorkflows } from '../../dist/worker/bundle.js';
 import { eventually, operator, questionOf, statesOf, useEngine, workflowsPath } from '../support/harness.js';
 import { useServer } from '../support/serve.js';
 import { fault, gate, targetOf, tools } from '../support/target.js';
+import { startWorkerProcess } from '../support/worker-processes.js';
 
 Runtime.install({ logger: new DefaultLogger('ERROR') });
 
@@ -36,23 +34,8 @@ afterEach(async () => {
   workers = [];
 });
 
-async function startWorker(more) {
-  const env = {
-    ...process.env,
-    ...more,
-    TEMPORAL_TASK_QUEUE: engine.taskQueue,
-    TARGET_URL: targets.url,
-    LOG_LEVEL: 'info',
-  };
-  const child = spawn(process.execPath, ['--import', 'tsx', 'test/support/worker-process.ts'], { env });
-  const exited = once(child, 'exit');
-  const lines = [];
-  createInterface(child.stdout).on('line', (line) => lines.push(JSON.parse(line)));
-  const worker = { lines, signal: (name) => child.kill(name), end: (name) => (child.kill(name), exited) };
-  workers.push(worker);
-  await eventually(() => lines.some(({ msg }) => msg === 'worker started'));
-  return worker;
-}
+const startWorker = (more) =>
+  startWorkerProcess(workers, { ...more, TEMPORAL_TASK_QUEUE: engine.taskQueue, TARGET_URL: targets.url });
 
 /** Runs workflows and their local activities, and leaves every write for some other worker. */
 async function startWorkerWithoutWrites() {

@@ -28,3 +28,10 @@ test("the README's example is examples/quickstart.ts", async () => {
   const { stdout } = await run('examples/quickstart.ts', [], { cwd }).finally(() => rm(cwd, { recursive: true }));
   expect(stdout).toContain('rolled_back [ 4200, -4200 ]');
 });
+
+test('the sweep in docs/testing.md is examples/sweep.test.ts, has under 30 lines and passes', async () => {
+  const example = await readFile('examples/sweep.test.ts', 'utf8');
+  expect(await readFile('docs/testing.md', 'utf8')).toContain(example);
+  expect(example.split('\n').length).toBeLessThan(30);
+  expect((await run('examples/sweep.test.ts', [])).stdout).toMatch(/pass 1\b/);
+});

@@ -1,15 +1,6 @@
 import { createClient } from 'backstitch/client';
+import { answerTruly } from '../../support/operator.js';
 import { namesIn } from '../plan.js';
-
-/** The operator looks at the target, and says what is there. */
-function answer(handle, { id, kind, input }, effects) {
-  const operator = { by: 'the chaos operator', reason: 'looked at the target' };
-  if (kind === 'approval') return handle.approve(id, operator);
-  const landed = effects.includes(`${kind === 'compensation_failed' ? '-' : '+'}${input.name}`);
-  if (kind === 'compensation_failed') return handle.resolve(id, { action: landed ? 'done' : 'retry', ...operator });
-  const finding = landed ? { action: 'applied', output: { id: input.name } } : { action: 'not_applied' };
-  return handle.resolve(id, { ...finding, ...operator });
-}
 
 export const backstitch = {
   name: 'Backstitch',
@@ -36,7 +27,7 @@ export const backstitch = {
           if (questions.length === 0) throw new Error(error);
           for (const question of questions) {
             if (question.kind !== 'approval') asked.add(question.id);
-            await answer(handle, question, targets.effectsOf(id));
+            await answerTruly(handle, question, targets.effectsOf(id));
           }
         }
       },
