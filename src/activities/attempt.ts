@@ -2,17 +2,16 @@ import type { Answer } from '../core/entries.js';
 import { compensationKey } from '../core/keys.js';
 import { TOOL_MISSING } from '../core/missing-tool.js';
 import type { AttemptRequest } from '../core/ports.js';
+import { Redactor } from '../core/redactor.js';
 import { decode, encodeResult } from '../core/values.js';
 import { answerForThrown, Unavailable } from './errors.js';
 import type { LoadedTool } from './load-tool.js';
-import { Redactor } from './log.js';
 import type { Host } from './prepare.js';
 import { notesOn } from './result-notes.js';
 import { withTimeLimit } from './time-limit.js';
 import type { Call, Finding } from './tool.js';
 
 export interface AttemptSetting {
-  taskId: string;
   /** The attempt's time limit, counted from when the server handed it out. */
   limitAt: number;
   signal?: AbortSignal;
@@ -39,7 +38,7 @@ export async function attempt(host: Host, request: AttemptRequest, setting: Atte
   const args = redactor.value(request.input);
   // Errors often quote their request, and they go on to history, the model and operators.
   if ('problem' in answer) answer.problem = redactor.problem(answer.problem);
-  const line = { task: setting.taskId, step: request.step, tool: request.tool, key, attempt: request.attempt, args };
+  const line = { task: request.taskId, step: request.step, tool: request.tool, key, attempt: request.attempt, args };
   const what = `${request.undo ? 'compensation' : 'call'}${request.lookUp ? ' look-up' : ''}`;
   if ('problem' in answer) {
     const settlingTime = (request.undo ? tool?.policy.compensation : tool?.policy.forward)?.settlingTime ?? 0;
@@ -59,9 +58,9 @@ async function send(
   tool: LoadedTool | undefined,
   key: string,
   request: AttemptRequest,
-  { taskId, limitAt, signal: outer, now = Date.now() }: AttemptSetting,
+  { limitAt, signal: outer, now = Date.now() }: AttemptSetting,
 ): Promise<Answer> {
-  const { undo, lookUp, inDoubtSince, notAfter = Infinity } = request;
+  const { taskId, undo, lookUp, inDoubtSince, notAfter = Infinity } = request;
   const operation = undo ? tool?.compensation : tool?.forward;
   const run = lookUp ? operation?.reconcile : operation?.execute;
   if (!run) {
@@ -74,7 +73,7 @@ async function send(
   const context = decode(request.context) as Call['context'];
   const call = {
     ...{ key, context, taskId, step: request.step, attempt: request.attempt },
-    ...(undo && { forwardKey: request.key }),
+    ...(undo && { forwardKey: request.key, overwrite: undo.overwrite ?? false }),
     ...(inDoubtSince !== undefined && { sentAt: new Date(inDoubtSince) }),
   };
 

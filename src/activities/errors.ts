@@ -1,3 +1,4 @@
+import { RECORD_CHANGED } from '../core/deliver.js';
 import { millisecondsOf, type Duration } from '../core/duration.js';
 import type { Answer, Problem } from '../core/entries.js';
 import { LIMITS } from '../core/limits.js';
@@ -29,8 +30,17 @@ abstract class Refusal extends Error {
 
 /** The target said no, and nothing happened. */
 export class Rejected extends Refusal {
-  override readonly name = 'Rejected';
+  override readonly name: string = 'Rejected';
   readonly [KIND] = 'rejected';
+}
+
+/** For a compensation: someone has changed the record since the write, so it was not touched. An operator decides. */
+export class RecordChanged extends Rejected {
+  override readonly name = 'RecordChanged';
+
+  constructor(message: string, options: Omit<RefusalOptions, 'code'> = {}) {
+    super(message, { ...options, code: RECORD_CHANGED });
+  }
 }
 
 /** Nothing happened, and a later attempt may work. */

@@ -70,7 +70,10 @@ async function errorFor(target: string, response: Response): Promise<Error> {
   if ([408, 425, 429].includes(status) || (status === 503 && retryAfter !== undefined)) {
     return new Unavailable(message, { ...options, retryAfter });
   }
-  if (status >= 400 && status < 499) return new Rejected(message, options);
+  // The first request with this key is still at work.
+  const underWay =
+    status === 409 && /idempoten|in.progress|concurrent/i.test(`${code} ${String(fields.type)} ${String(said)}`);
+  if (status >= 400 && status < 499 && !underWay) return new Rejected(message, options);
   return Object.assign(new Error(message), { code });
 }
 

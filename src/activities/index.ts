@@ -14,7 +14,7 @@ export {
   type Verdict,
   type Verification,
 } from './agent.js';
-export { DefinitionError, Rejected, Unavailable } from './errors.js';
+export { DefinitionError, RecordChanged, Rejected, Unavailable } from './errors.js';
 export { httpRequest, type HttpInit } from './http.js';
 export {
   defineTool,

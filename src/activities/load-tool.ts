@@ -141,6 +141,7 @@ function loadTool(name: string, tool: unknown, agent?: string): LoadedTool {
     effect,
     forward: settlingOf(definition),
     compensation: compensate && settlingOf(compensate),
+    redact: definition.redact.length > 0 ? definition.redact : undefined,
     ...{ requires, identity, wording, cache: cache || undefined },
     ...(effect === 'irreversible' && {
       hold: hold || undefined,

@@ -1,4 +1,4 @@
-import { hashOf } from '../core/keys.js';
+import { refOf } from '../core/keys.js';
 import { decodeOutcome } from '../core/outcome.js';
 import { messageOf } from '../core/text.js';
 import type { RequestOf } from '../protocol/envelope.js';
@@ -11,7 +11,7 @@ export async function onOutcome({ registry, log }: Host, request: RequestOf<'onO
   const { name, origin } = request.began;
   const about = {
     taskId: origin.workflowId,
-    key: request.escalation?.id ?? hashOf(JSON.stringify(origin)),
+    key: request.escalation?.id ?? refOf(origin),
     context: contextOf(request),
   };
   try {

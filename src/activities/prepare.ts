@@ -3,11 +3,12 @@ import type { Called, Problem } from '../core/entries.js';
 import { stepKey } from '../core/keys.js';
 import { TOOL_MISSING } from '../core/missing-tool.js';
 import type { Position, PrepareRequest } from '../core/ports.js';
+import { Redactor } from '../core/redactor.js';
 import { clip } from '../core/text.js';
 import type { Context } from '../core/types.js';
 import { decode } from '../core/values.js';
 import type { LoadedTool } from './load-tool.js';
-import { Redactor, type Log } from './log.js';
+import type { Log } from './log.js';
 import type { Registry } from './registry.js';
 import { validate } from './validate.js';
 

@@ -1,10 +1,11 @@
 import type { LanguageModelV4GenerateResult, LanguageModelV4ToolCall } from '@ai-sdk/provider';
 import type { Called } from '../core/entries.js';
 import type { BuiltIn, ModelCall, Reply, ThinkRequest } from '../core/ports.js';
+import { Redactor } from '../core/redactor.js';
 import { messageOf } from '../core/text.js';
 import { decode, encode, isRecord, type Json } from '../core/values.js';
 import type { AgentTool, LoadedAgent } from './load-agent.js';
-import { Redactor, type Log } from './log.js';
+import type { Log } from './log.js';
 import { parseExactly } from './exact-json.js';
 import { Mender } from './mend.js';
 import { CONFIDENCE } from './offer.js';

@@ -16,7 +16,7 @@ type Handlers = { [Name in keyof Activities]: (request: RequestOf<Name> & Envelo
 /** The worker's side of the ports, as Temporal activities by name. */
 export function temporalActivities(host: Host): Record<string, (request: never) => Promise<Envelope>> {
   async function answer(request: AttemptRequest, limitAt: number): Promise<{ entries: [Answered] }> {
-    const setting = { taskId: execution().workflowId, limitAt, signal: cancellationSignal() };
+    const setting = { limitAt, signal: cancellationSignal() };
     return { entries: [{ type: 'answered', step: request.step, answer: await attempt(host, request, setting) }] };
   }
 

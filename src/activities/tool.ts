@@ -19,6 +19,8 @@ export interface Call {
 export interface CompensationCall extends Call {
   /** The key of the write that is being undone. */
   forwardKey: string;
+  /** An operator has answered `RecordChanged` with `overwrite`. */
+  overwrite: boolean;
 }
 
 /** What `reconcile` gets besides. Its `attempt` is the number of the latest attempt. */

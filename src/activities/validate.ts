@@ -1,8 +1,8 @@
 import type { z } from 'zod';
+import type { Redactor } from '../core/redactor.js';
 import { describeIssues } from '../core/schema.js';
 import { clip, messageOf } from '../core/text.js';
 import { encode, encodeResult, type Encoded } from '../core/values.js';
-import type { Redactor } from './log.js';
 
 export type Validated = { value: Encoded; error?: undefined } | { error: string };
 

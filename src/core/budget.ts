@@ -15,6 +15,7 @@ const FOR_RETRIES: Usage = { events: 45_000, bytes: 45 * MiB };
 
 /** An attempt that fails, an escalation, its decision, and a second attempt. */
 const WORST_ROUND: Usage = { events: 40, bytes: 24 * 1024 };
+const EVENTS_PER_TIMER = 5;
 const NOTHING: Usage = { events: 0, bytes: 0 };
 
 /** What a step may still add to history if it is to be settled and, where it has to be, undone. */
@@ -45,6 +46,11 @@ export class Budget {
 
   observe({ events, bytes }: Usage): void {
     this.used = { events: Math.max(events, this.used.events), bytes: Math.max(bytes, this.used.bytes) };
+  }
+
+  /** A timer reports no size, as an activity does. */
+  countTimer(): void {
+    this.used = { ...this.used, events: this.used.events + EVENTS_PER_TIMER };
   }
 
   /** Sets aside what the step needs in its present state. */

@@ -1,9 +1,12 @@
 import type { Problem } from './entries.js';
 import { escalateMissingTool, isMissingTool } from './missing-tool.js';
-import { nextMove, type Move } from './settling.js';
+import { nextMove, safeRetryOf, type Move } from './settling.js';
 import { settlingOf, type Step } from './step.js';
 import type { Task } from './task.js';
 import { stepLabel } from './text.js';
+
+/** The code with which a compensation declines to overwrite someone else's change. */
+export const RECORD_CHANGED = 'record_changed';
 
 const UNSETTLED = ['pending', 'held', 'sending', 'undoing'];
 
@@ -64,6 +67,7 @@ function escalateUnknown(task: Task, step: Step) {
     message:
       `${stepLabel(step)} may or may not have taken effect. Look for key ${step.key} or its arguments at the target, ` +
       `then answer applied (with its output), not_applied, or ${retry}.${deploymentNote(step)}`,
+    safeRetry: safeRetryOf(step.delivery, settlingOf(step)),
     actions: ['applied', 'not_applied', 'retry'],
     problem: step.delivery.problem,
   });
@@ -71,12 +75,24 @@ function escalateUnknown(task: Task, step: Step) {
 
 function escalateCompensation(task: Task, step: Step) {
   const { doubt, problem } = step.delivery;
+  if (problem?.code === RECORD_CHANGED) {
+    return task.escalate(step, {
+      kind: 'record_changed',
+      message:
+        `The record of ${stepLabel(step)} has changed since it was written, so it was not touched. ` +
+        (doubt ? 'An earlier attempt to undo it may be the cause. ' : '') +
+        'Answer leave (it stays as it is), done (you put it right by hand), retry (check again), or overwrite.',
+      actions: ['leave', 'done', 'retry', 'overwrite'],
+      problem,
+    });
+  }
   return task.escalate(step, {
     kind: 'compensation_failed',
     message:
       `Undoing ${stepLabel(step)} ${doubt ? 'may or may not have worked, so check the target first' : 'failed'}. ` +
       'The rest of the rollback waits. Answer retry, done (you undid it by hand), or leave (it stays in place).' +
       deploymentNote(step),
+    safeRetry: safeRetryOf(step.delivery, settlingOf(step)),
     actions: ['retry', 'done', 'leave'],
     problem,
   });

@@ -28,7 +28,10 @@ export interface Reason {
     | 'denied'
     | 'idle'
     | 'deadline'
-    | 'cancelled';
+    | 'cancelled'
+    /** Someone asked for the rollback after the task had ended. */
+    | 'requested'
+    | 'reset';
   message: string;
   step?: number;
   /** The target's code, or the name of the breaker that tripped. */
@@ -51,6 +54,18 @@ export interface Began {
   agent: boolean;
   origin: Origin;
   context?: Encoded;
+  /** The fields of the context by which the task can be found. */
+  labels?: Record<string, string>;
+  /** The namespace has Backstitch's search attributes. */
+  indexed?: true;
+  /** The span under which the task's own go. */
+  trace?: Trace;
+}
+
+export interface Trace {
+  traceId: string;
+  spanId: string;
+  traceFlags: number;
 }
 
 export interface Called {
@@ -80,6 +95,16 @@ export interface Resumed {
   landed: number[];
   decided: Decided[];
   nextStep: number;
+  asked: number;
+  /** Absent while steps are still to be inherited. */
+  version?: number;
+}
+
+/** Some of the steps of a ledger that is taken over from a run that has ended. */
+export interface Inherited {
+  type: 'inherited';
+  steps: Omit<Step, 'policy'>[];
+  last?: { landed: number[]; version: number; outcome?: Outcome<Encoded> };
 }
 
 export interface Answered {
@@ -101,6 +126,7 @@ export type StepEntry =
 export type Entry =
   | Began
   | Resumed
+  | Inherited
   | Called
   | StepEntry
   | { type: 'asked'; question: Question }

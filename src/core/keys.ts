@@ -21,4 +21,8 @@ export function stepKey(origin: Origin, step: number, tool: string, input: Encod
 
 export const compensationKey = (forwardKey: string): string => v5('compensate', forwardKey);
 
+/** Names a task apart from the workflow that holds it. */
+export const refOf = ({ namespace, workflowId, runId, ordinal }: Origin): string =>
+  hashOf(JSON.stringify([namespace, workflowId, runId, ordinal]));
+
 export const hashOf = (text: string): string => v5(JSON.stringify(text), BACKSTITCH).replaceAll('-', '').slice(0, 24);

@@ -1,4 +1,4 @@
-import type { Began, Called, Entry, Reason, Resumed } from './entries.js';
+import type { Began, Called, Entry, Inherited, Reason, Resumed } from './entries.js';
 import { isFailedWrite, type Outcome } from './outcome.js';
 import type { Policy } from './policy.js';
 import type { Decision, Question } from './questions.js';
@@ -24,6 +24,10 @@ export interface Ledger {
   landed: Step[];
   open: Map<string, Question>;
   decided: Map<string, Decided>;
+  /** How many questions there have been. */
+  asked: number;
+  /** Grows with each entry, from run to run, so of two copies the higher is the later. Below 0 while incomplete. */
+  version: number;
   /** It waits for the user to answer a question of the model's. */
   listening: boolean;
   reason?: Reason;
@@ -31,7 +35,7 @@ export interface Ledger {
 }
 
 export function openLedger(first: Began | Resumed): Ledger {
-  const fresh = { policies: [], steps: [], landed: [], decided: [], nextStep: 1 };
+  const fresh = { policies: [], steps: [], landed: [], decided: [], nextStep: 1, asked: 0, version: 0 };
   const from = first.type === 'began' ? { ...fresh, began: first } : first;
   const policies = new Map(from.policies);
   const ledger: Ledger = {
@@ -43,6 +47,8 @@ export function openLedger(first: Began | Resumed): Ledger {
     landed: [],
     open: new Map(),
     decided: new Map(from.decided.map((decided) => [decided.question.id, decided])),
+    asked: from.asked,
+    version: from.version ?? -Infinity,
     listening: false,
   };
   ledger.landed = from.landed.map((number) => stepOf(ledger, number));
@@ -50,7 +56,7 @@ export function openLedger(first: Began | Resumed): Ledger {
 }
 
 /** The entry from which a new run goes on. The ledger must be open, with nothing in flight. */
-export function resumeEntry({ began, policies, steps, landed, decided, nextStep }: Ledger): Resumed {
+export function resumeEntry({ began, policies, steps, landed, decided, nextStep, asked, version }: Ledger): Resumed {
   const matters = (step: Step) => step.state === 'applied' || effectOf(step) === 'irreversible' || isFailedWrite(step);
   return {
     type: 'resumed',
@@ -62,6 +68,8 @@ export function resumeEntry({ began, policies, steps, landed, decided, nextStep 
     landed: landed.filter(matters).map(({ step }) => step),
     decided: [...decided.values()],
     nextStep,
+    asked,
+    version: version + 1,
   };
 }
 
@@ -75,13 +83,17 @@ export function stepOf({ steps, nextStep }: Ledger, number: number): Step {
 
 /** Folds one entry in. It works in place, so that an entry costs the same however long the task is. */
 export function apply(ledger: Ledger, entry: Entry): void {
+  ledger.version++;
   switch (entry.type) {
     case 'began':
     case 'resumed':
       throw new Error('The ledger is inconsistent: the task began twice');
+    case 'inherited':
+      return inherit(ledger, entry);
     case 'called':
       return addStep(ledger, entry);
     case 'asked':
+      ledger.asked++;
       ledger.open.set(entry.question.id, entry.question);
       return;
     case 'decided':
@@ -110,6 +122,13 @@ export function apply(ledger: Ledger, entry: Entry): void {
     default:
       return change(ledger, entry.step, (step) => advance(step, entry));
   }
+}
+
+function inherit(ledger: Ledger, { steps, last }: Inherited): void {
+  for (const step of steps) ledger.steps.push({ ...step, policy: ledger.policies.get(step.tool) });
+  if (!last) return;
+  ledger.landed = last.landed.map((number) => stepOf(ledger, number));
+  ledger.version = last.version;
 }
 
 function addStep(ledger: Ledger, called: Called): void {

@@ -4,7 +4,7 @@ import type { Task } from './task.js';
 import { stepLabel } from './text.js';
 
 /** The code of a call for which the worker has no function: a fault of the deployment, and not of the target. */
-export const TOOL_MISSING = 'tool_missing';
+export const TOOL_MISSING = 'backstitch_tool_missing';
 
 export const isMissingTool = (problem: Problem | undefined): boolean => problem?.code === TOOL_MISSING;
 
@@ -17,6 +17,7 @@ export async function escalateMissingTool(task: Task, step: Step, unwanted: () =
       message:
         `${stepLabel(step)} was not sent, since the worker has no such tool. ` +
         'Deploy a worker that has it and answer retry, or answer not_applied to let the call fail.',
+      safeRetry: {},
       actions: ['retry', 'not_applied'],
       problem: step.delivery.problem,
     },

@@ -25,6 +25,8 @@ export interface Policy {
   hold?: true;
   /** Absent if a call needs no approval. */
   approvalExpiry?: number;
+  /** More fields to hide wherever the tool's values are shown. */
+  redact?: string[];
   /** These four apply to a model's calls. */
   requires?: string[];
   identity?: string[];

@@ -1,5 +1,5 @@
 import type { Budget } from './budget.js';
-import type { Answered, Began, Called, Entry, Problem } from './entries.js';
+import type { Answered, Began, Called, Entry, Problem, Trace } from './entries.js';
 import type { Outcome } from './outcome.js';
 import type { Question } from './questions.js';
 import type { Message } from './transcript.js';
@@ -22,13 +22,15 @@ export interface PrepareRequest extends Position {
 export interface AttemptRequest {
   /** The agent whose tool it is. A saga's tools belong to the worker. */
   agent?: string;
+  taskId: string;
+  trace?: Trace;
   context: Encoded;
   step: number;
   tool: string;
   key: string;
   input: Encoded;
   /** Set for a compensation. */
-  undo?: { output: Encoded };
+  undo?: { output: Encoded; overwrite?: true };
   lookUp?: true;
   /** With a look-up: when the first attempt that is in doubt was sent. */
   inDoubtSince?: number;
@@ -69,6 +71,8 @@ export interface ThinkRequest extends Position {
   facts?: string;
   /** The groups of tools that are open. */
   groups: string[];
+  /** The tools whose latest call was invalid. */
+  repairing: string[];
 }
 
 /** A call of one of the tools that the engine itself gives the model. */

@@ -6,7 +6,7 @@ import { decode, encode, isRecord, sizeOf, type Encoded } from './values.js';
 
 /** Only the engine withdraws a request, when the task has moved on. */
 export type ApprovalAction = 'approve' | 'deny' | 'confirm' | 'decline' | 'withdraw';
-export type EscalationAction = 'retry' | 'done' | 'leave' | 'applied' | 'not_applied' | 'rollback';
+export type EscalationAction = 'retry' | 'done' | 'leave' | 'applied' | 'not_applied' | 'rollback' | 'overwrite';
 export type Action = ApprovalAction | EscalationAction;
 
 /** Something that a task waits for a person to answer: an operator's approval, a user's confirmation, or an escalation. */
@@ -20,7 +20,9 @@ export interface Question {
     | 'unknown_outcome'
     | 'compensation_failed'
     | 'past_no_return'
-    | 'tool_missing';
+    | 'tool_missing'
+    | 'record_changed'
+    | 'reset';
   step: number;
   tool: string;
   message: string;
@@ -29,11 +31,18 @@ export interface Question {
   problem?: Problem;
   /** Why an approval or a confirmation is wanted, as the agent's policy worded it. */
   reason?: string;
+  /** Set where `retry` can neither double an effect nor change the task's course: for good, or until then. */
+  safeRetry?: { until?: number };
   askedAt: number;
   expiresAt?: number;
 }
 
 export const isEscalation = ({ kind }: Question): boolean => kind !== 'approval' && kind !== 'confirmation';
+
+export const isForOperator = ({ kind }: Question): boolean => kind !== 'confirmation';
+
+export const isSafeToRetry = ({ safeRetry }: Pick<Question, 'safeRetry'>, now: number): boolean =>
+  safeRetry !== undefined && now < (safeRetry.until ?? Infinity);
 
 /** Who made a decision that no person did. */
 export const ENGINE = 'Backstitch';

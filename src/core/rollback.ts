@@ -24,33 +24,35 @@ export async function rollBack(task: Task): Promise<void> {
   for (const step of ledger.steps) drop(task, step, 'the task stopped');
   if (!(await mayUndo(task))) return;
 
-  for (const step of ledger.landed.toReversed()) if (isUndoable(step)) await undo(task, step);
+  // What an operator left in this very task stays. Only someone who asks for a rollback later overrules that.
+  const due = (step: Step) => isUndoable(step) && (step.state !== 'left' || ledger.reason?.kind === 'requested');
+  for (const step of ledger.landed.toReversed()) if (due(step)) await undo(task, step);
 }
 
-const isUndoable = (step: Step) => effectOf(step) === 'write' && step.state === 'applied';
+const isUndoable = (step: Step) => effectOf(step) === 'write' && ['applied', 'undoing', 'left'].includes(step.state);
 
 export async function undo(task: Task, step: Step): Promise<void> {
   task.record({ type: 'undoing', step: step.step });
   await deliver(task, step);
 }
 
-/** Past the point of no return, or in a handover, undoing may do more harm than good. It is an operator's choice. */
+/** Past the point of no return, in a handover or after a reset, undoing may do harm. It is an operator's choice. */
 async function mayUndo(task: Task): Promise<boolean> {
   const { ledger } = task;
+  const cause = ledger.reason?.kind;
+  if (cause === 'requested') return true;
   const point = pointOfNoReturn(ledger);
-  const about = point ?? (ledger.reason?.kind === 'handover' ? ledger.landed.findLast(isUndoable) : undefined);
-  if (!about) return true;
+  const kind = point ? 'past_no_return' : cause === 'handover' || cause === 'reset' ? cause : undefined;
+  const about = point ?? ledger.landed.findLast(isUndoable);
+  if (!kind || !about) return true;
 
   const chosen = [...ledger.decided.values()].find(
     ({ question, decision }) => question.kind === 'past_no_return' && ['rollback', 'leave'].includes(decision.action),
   );
-  const handover = `${ledger.reason?.message} Its writes stand. Answer rollback to undo them, or leave to keep them.`;
+  const message = point
+    ? pastNoReturn(ledger)
+    : `${ledger.reason?.message} Its writes stand. Answer rollback to undo them, or leave to keep them.`;
   const { action } =
-    chosen?.decision ??
-    (await task.escalate(about, {
-      kind: point ? 'past_no_return' : 'handover',
-      message: point ? pastNoReturn(ledger) : handover,
-      actions: ['rollback', 'leave'],
-    }));
+    chosen?.decision ?? (await task.escalate(about, { kind, message, actions: ['rollback', 'leave'] }));
   return action === 'rollback';
 }

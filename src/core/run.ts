@@ -8,21 +8,27 @@ import type { Encoded } from './values.js';
 
 /** Runs a task to its outcome. `work` is a saga or the agent loop: it commits and returns the output, or throws. */
 export async function runTask(task: Task, work: () => Promise<Encoded>): Promise<Outcome<Encoded>> {
-  const { ledger } = task;
   const clock = task.clock.keep();
-
   let outcome: Outcome<Encoded>;
   try {
-    outcome = committed(ledger, await work());
+    outcome = committed(task.ledger, await work());
   } catch (error) {
-    const reason = reasonOf(error);
-    task.stop(reason);
-    await rollBack(task);
-    outcome = notCommitted(ledger, ledger.reason ?? reason);
+    outcome = await abort(task, reasonOf(error));
   }
-  task.record({ type: 'ended', outcome });
-  for (const step of ledger.steps) task.ports.budget.release(step);
+  end(task, outcome);
   await clock;
+  return outcome;
+}
+
+export async function abort(task: Task, reason: Reason): Promise<Outcome<Encoded>> {
+  task.stop(reason);
+  await rollBack(task);
+  return notCommitted(task.ledger, task.ledger.reason ?? reason);
+}
+
+export function end(task: Task, outcome: Outcome<Encoded>): Outcome<Encoded> {
+  task.record({ type: 'ended', outcome });
+  for (const step of task.ledger.steps) task.ports.budget.release(step);
   return outcome;
 }
 

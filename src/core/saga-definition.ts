@@ -64,6 +64,8 @@ export async function callSaga({ code }: SagaDefinition, task: Task, call: SagaC
   async function sleep(duration: Duration) {
     const milliseconds = millisecondsOf(duration);
     if (milliseconds === undefined) throw new RangeError(`Invalid time to sleep: ${NOT_A_DURATION}.`);
+    ports.budget.countTimer();
+    task.stopIfOutOfRoom();
     // Left waiting if the task stops: a rejection that nobody awaits would wedge the workflow.
     if (await ports.wait(() => task.stopped || ledger.phase === 'ended', milliseconds))
       await new Promise(() => undefined);

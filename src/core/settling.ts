@@ -35,10 +35,9 @@ export function nextMove(delivery: Delivery, settling: Settling, situation: Situ
 
   // From here on a refusal proves nothing: "sold out" may be the doing of the attempt that is in doubt.
   if (delay !== undefined && settling.repeatable) return { action: 'send', delay };
-  if (delay !== undefined && settling.keyRetention !== undefined) {
-    const notAfter = doubt.since + settling.keyRetention - settling.timeout;
-    if (now + delay < notAfter) return { action: 'send', delay, notAfter };
-  }
+  const notAfter = keyHoldsUntil(doubt, settling);
+  if (delay !== undefined && notAfter !== undefined && now + delay < notAfter)
+    return { action: 'send', delay, notAfter };
 
   const untilSettled = Math.max(0, doubt.settlesAt - now);
   if (settling.reconcile) {
@@ -55,4 +54,14 @@ export function nextMove(delivery: Delivery, settling: Settling, situation: Situ
 
   // What an operator sees at the target counts only after the settling time, like a look-up.
   return { action: 'escalate', delay: untilSettled };
+}
+
+const keyHoldsUntil = ({ since }: { since: number }, { keyRetention, timeout }: Settling) =>
+  keyRetention === undefined ? undefined : since + keyRetention - timeout;
+
+/** Undefined where an operator's `retry` would send blindly what may have landed. */
+export function safeRetryOf({ doubt }: Delivery, settling: Settling): { until?: number } | undefined {
+  if (!doubt || settling.repeatable || settling.reconcile) return {};
+  const until = keyHoldsUntil(doubt, settling);
+  return until === undefined ? undefined : { until };
 }

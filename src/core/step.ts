@@ -38,6 +38,8 @@ export interface Delivery {
   doubt?: { since: number; settlesAt: number; earlyLookUps: number; lateLookUps: number };
   problem?: Problem;
   retryAfter?: number;
+  /** An operator has said to undo it although its record has changed. */
+  overwrite?: true;
 }
 
 export interface Step {
@@ -77,7 +79,7 @@ const LEGAL_FROM: Record<StepEntry['type'], StepState[]> = {
   answered: ['pending', 'sending', 'undoing'],
   failed: ['pending', 'held', 'sending'],
   reused: ['pending'],
-  undoing: ['applied'],
+  undoing: ['applied', 'undoing', 'left'],
 };
 
 /** Moves a step on by one entry, and refuses an entry that cannot follow its state. */
@@ -107,8 +109,10 @@ export function advance(step: Step, entry: StepEntry): void {
       step.from = entry.from;
       return;
     case 'undoing':
+      // An undo that is taken up again starts its tries afresh, unless one of them may have landed.
+      if (step.state === 'applied') step.delivery = newDelivery();
+      else if (!step.delivery.doubt) step.delivery.tries = 0;
       step.state = 'undoing';
-      step.delivery = newDelivery();
   }
 }
 
@@ -133,6 +137,7 @@ function noteAnswer(step: Step, answer: Answer): void {
   if (effectOf(step) === 'read') delivery.attempts++;
   if (answer.kind === 'returned') return land(step, answer.output, answer.notes);
   if (answer.kind === 'absent') {
+    if (isMissingTool(delivery.problem)) delivery.problem = { kind: 'error', message: 'No answer came.' };
     if (awaiting === 'late look-up' || answer.final) delete delivery.doubt;
     return;
   }
@@ -189,7 +194,9 @@ export function applyDecision(step: Step, { kind }: Question, { action, by, reas
       if (kind === 'tool_missing') return;
       delivery.problem = { kind: 'unavailable', message: `It did not take effect, according to ${said}` };
       return;
+    case 'overwrite':
     case 'retry':
+      if (action === 'overwrite') delivery.overwrite = true;
       if (kind === 'past_no_return' && step.state === 'failed') step.state = 'held';
       if (delivery.doubt) delivery.doubt.lateLookUps = 0;
       delivery.tries = 0;

@@ -13,6 +13,8 @@ export class TaskClosed extends Error {
   override readonly name = 'TaskClosed';
 }
 
+type Asking = Omit<Question, 'id' | 'step' | 'tool' | 'askedAt'>;
+
 export const CANCELLED: Reason = { kind: 'cancelled', message: 'The task was cancelled.' };
 
 /** A running task: its ledger, joined to the ports through which it acts. */
@@ -111,27 +113,26 @@ export class Task {
   }
 
   requestFor(source: Step, attempt: number): AttemptRequest {
-    const { name, agent, context } = this.ledger.began;
+    const { name, agent, context, origin, trace } = this.ledger.began;
     const { step, tool, key, input, output } = source;
     return {
       agent: agent ? name : undefined,
+      taskId: origin.workflowId,
+      trace,
       context,
       step,
       tool,
       key,
       input,
-      undo: source.state === 'undoing' ? { output } : undefined,
+      undo: source.state === 'undoing' ? { output, overwrite: source.delivery.overwrite } : undefined,
       attempt,
       timeout: settlingOf(source).timeout,
       maxResultBytes: source.policy?.hold ? LIMITS.heldResultBytes : undefined,
     };
   }
 
-  ask(
-    { step, tool, key }: Step,
-    what: Pick<Question, 'kind' | 'message' | 'actions' | 'problem' | 'reason' | 'expiresAt'>,
-  ) {
-    const id = `${key}.${this.ledger.open.size + this.ledger.decided.size + 1}`;
+  ask({ step, tool, key }: Step, what: Asking) {
+    const id = `${key}.${this.ledger.asked + 1}`;
     const question: Question = { id, step, tool, ...what, askedAt: this.ports.now() };
     this.record({ type: 'asked', question });
     return question;
@@ -144,11 +145,7 @@ export class Task {
   }
 
   /** Puts a question to an operator, and waits for as long as it takes. It is withdrawn if `moot` comes to hold. */
-  async escalate(
-    step: Step,
-    what: Pick<Question, 'kind' | 'message' | 'actions' | 'problem'>,
-    moot = () => false,
-  ): Promise<Decision> {
+  async escalate(step: Step, what: Asking, moot = () => false): Promise<Decision> {
     const { id } = this.ask(step, what);
     this.ports.publish();
     const { decided } = this.ledger;

@@ -1,3 +1,4 @@
+import type { Trace } from './entries.js';
 import type { Encoded, Json } from './values.js';
 
 /** The one shape in which a model sees the result of any call. */
@@ -38,6 +39,8 @@ export interface Letter {
   id: string;
   text?: string;
   confirm?: { id: string; confirmed: boolean };
+  /** The sender's span. */
+  trace?: Trace;
 }
 
 /** Something that an agent says to its user. */

@@ -5,44 +5,53 @@ import type { AttemptRequest } from '../core/ports.js';
 import { readable } from '../core/readable.js';
 import { clip } from '../core/text.js';
 import { FAULTS_AT } from './faults.js';
+import { withFetchFilter } from './fetches.js';
 import { chance } from './timeline.js';
 import type { World } from './world.js';
 
-const LONGEST_TRIP = 25;
+const USUAL_TRIP = 25;
 
 /** Carries an attempt to the real tool and its answer back, over a network and a worker that fail as scheduled. */
 export function startAttempt(world: World, request: AttemptRequest, reply: (answer: Answer) => unknown): void {
-  const { timeline, faults, crashes, scenario } = world;
-  const policy = scenario.host.registry.toolsOf(request.agent).get(request.tool)?.policy;
-  const settling = request.undo ? policy?.compensation : policy?.forward;
-  const safe = settling?.repeatable || settling?.keyRetention !== undefined;
-  const sort = request.lookUp ? 'lookUp' : policy?.effect === 'read' ? 'read' : safe ? 'safeWrite' : 'write';
-  const subject = faults.nameOf(request);
-  const operation = `${request.lookUp ? 'look up ' : ''}${request.undo ? 'undo ' : ''}${subject}`;
-  const { name, kind, cancel } = faults.atAttempt(operation, { subject, kinds: FAULTS_AT[sort] });
-
+  const { timeline, faults, crashes, scenario, exchanges } = world;
+  const { name, kind, cancel, step, settlingTime, firstSentAt } = strikeAt(world, request);
   const sentAt = timeline.now;
   const limitAt = sentAt + request.timeout;
-  const usual = Math.min(request.timeout / 4, LONGEST_TRIP * (1 + chance(faults.seed, name)));
+  const usual = Math.min(request.timeout / 4, USUAL_TRIP * (1 + chance(faults.seed, name)));
   const trip = Math.floor(kind === 'slow' ? request.timeout * 0.45 : usual);
 
   const failure = (error: Error) => answerForThrown(error, limitAt);
   const timeOut = () => timeline.at(limitAt, () => reply(failure(new Error('No answer came within its time limit.'))));
   // Whatever a worker had in flight dies with it, though a request that has left it still arrives.
   const answer = (given: Answer) => timeline.after(trip, () => (world.crashes === crashes ? reply(given) : timeOut()));
-  const reach = async (deliveries = 1) => {
-    const setting = { taskId: scenario.id, limitAt, now: sentAt };
-    const answers = await Promise.all(
-      Array.from({ length: deliveries }, () => attempt(scenario.host, request, setting)),
+  const runTool = (mayFetch: (request: string) => boolean) =>
+    withFetchFilter(mayFetch, () =>
+      attempt(scenario.host, { ...request, inDoubtSince: request.lookUp && firstSentAt }, { limitAt, now: sentAt }),
     );
-    const real = answers.find((each) => each.kind === 'returned') ?? (answers[0] as Answer);
-    world.exchanges.push({ request, answer: real });
-    await world.note(`${name}: ${kind ? `${kind}; it ` : ''}${describe(real)}`, request.tool);
-    return real;
+
+  const fetched: string[] = [];
+  const reach = async (deliveries = 1) => {
+    const mayFetch = (sent: string) => fetched.push(sent) > 0 && kind !== 'fetch fails';
+    const answers = await Promise.all(Array.from({ length: deliveries }, () => runTool(mayFetch)));
+    if (fetched.length > 0) faults.fetching.add(name);
+    for (const each of answers)
+      exchanges.push({ request, answer: kind === 'fetch fails' && fetched.length > 0 ? undefined : each });
+    const what = [...new Set(answers.map((each) => describe(request, each)))].join(' and ');
+    await world.note(`${name}: ${kind ? `${kind}; it ` : ''}${what}`, step);
+    // Either answer may be the one that gets back, so it is the worse.
+    return answers.find((each) => each.kind !== 'returned') ?? (answers.at(-1) as Answer);
   };
   const miss = async () => {
-    world.exchanges.push({ request });
+    exchanges.push({ request });
     await world.note(`${name}: ${kind}`);
+  };
+  /** The write has landed. What the tool makes of the dropped connection shows when it runs again and sends nothing. */
+  const dropConnection = async () => {
+    if (fetched.length === 0 || request.lookUp)
+      return failure(new Error('The connection dropped (an injected fault).'));
+    const reaction = await runTool((sent) => sent !== fetched.at(-1) && fetched.includes(sent));
+    await world.note(`${name}: on the dropped connection, it ${describe(request, reaction)}`);
+    return reaction;
   };
 
   if (cancel) world.signal({ cancel: true });
@@ -62,10 +71,10 @@ export function startAttempt(world: World, request: AttemptRequest, reply: (answ
         return timeOut();
       case 'reply lost':
         await reach();
-        return answer(failure(new Error('The connection dropped (an injected fault).')));
+        return answer(await dropConnection());
       case 'landed late':
         await world.note(`${name}: held up on its way`);
-        timeline.at(limitAt + (settling?.settlingTime ?? 0) - 1, () => reach());
+        timeline.at(limitAt + settlingTime - 1, () => reach());
         return timeOut();
       case 'crash after':
         answer(await reach());
@@ -76,8 +85,30 @@ export function startAttempt(world: World, request: AttemptRequest, reply: (answ
   });
 }
 
-function describe(answer: Answer): string {
+function strikeAt({ faults, scenario, firstSent }: World, request: AttemptRequest) {
+  const policy = scenario.host.registry.toolsOf(request.agent).get(request.tool)?.policy;
+  const settling = request.undo ? policy?.compensation : policy?.forward;
+  const safe = settling?.repeatable || settling?.keyRetention !== undefined;
+  const sort = request.lookUp ? 'lookUp' : policy?.effect === 'read' ? 'read' : safe ? 'safeWrite' : 'write';
+  const subject = faults.nameOf(request);
+  const call = request.undo ? `undo ${subject}` : subject;
+  const operation = request.lookUp ? `look up ${call}` : call;
+  const beforeLookUp = sort === 'safeWrite' && settling?.reconcile;
+  if (!firstSent.has(call)) firstSent.set(call, Date.now());
+  return {
+    ...faults.atAttempt(operation, { subject, kinds: FAULTS_AT[sort], beforeLookUp }),
+    step: operation === subject ? subject : undefined,
+    settlingTime: settling?.settlingTime ?? 0,
+    firstSentAt: firstSent.get(call),
+  };
+}
+
+function describe({ lookUp }: AttemptRequest, answer: Answer): string {
   if (answer.kind === 'absent') return 'found nothing';
-  if (answer.kind !== 'returned') return `threw ${JSON.stringify(clip(answer.problem.message, 200))}`;
-  return answer.output === undefined ? 'returned' : `returned ${clip(JSON.stringify(readable(answer.output)), 100)}`;
+  if (answer.kind !== 'returned') {
+    const error = { rejected: 'Rejected ', unavailable: 'Unavailable ' }[answer.problem.kind as string] ?? '';
+    return `threw ${error}${JSON.stringify(clip(answer.problem.message, 200))}`;
+  }
+  const output = answer.output === undefined ? '' : ` ${clip(JSON.stringify(readable(answer.output)), 100)}`;
+  return lookUp ? `found it${output && `:${output}`}` : `returned${output}`;
 }

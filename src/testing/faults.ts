@@ -1,7 +1,14 @@
 import { chance } from './timeline.js';
 
 const AT_ANY_CALL = ['refused', 'unavailable', 'outage', 'slow', 'crash after', 'cancel'] as const;
-const AT_A_WRITE = ['reply lost', 'request lost', 'landed late', 'crash before', ...AT_ANY_CALL] as const;
+const AT_A_WRITE = [
+  'reply lost',
+  'request lost',
+  'landed late',
+  'crash before',
+  'fetch fails',
+  ...AT_ANY_CALL,
+] as const;
 
 /** What can go wrong at each sort of point. */
 export const FAULTS_AT = {
@@ -28,6 +35,8 @@ export interface Point {
   kinds: readonly FaultKind[];
   /** It is reached only after an earlier try at the same thing. */
   retry?: boolean;
+  /** It is the first resend of a call that also has a `reconcile`. */
+  beforeLookUp?: boolean;
 }
 
 export interface Strike {
@@ -56,6 +65,8 @@ export class Faults {
   private readonly strikes = new Map<string, Strike>();
   /** The calls and turns that are unavailable until an operator steps in. */
   readonly outages = new Set<string>();
+  /** The points at which a tool wrote with `fetch`. */
+  readonly fetching = new Set<string>();
   private readonly attempts = new Map<string, number>();
   private readonly subjects = new Map<string, string[]>();
 
@@ -75,12 +86,12 @@ export class Faults {
   }
 
   /** Attempts are counted here, since one that was lost with its worker looks like a first to the engine. */
-  atAttempt(operation: string, about: Pick<Point, 'subject' | 'kinds'>): Strike & { name: string } {
+  atAttempt(operation: string, about: Pick<Point, 'subject' | 'kinds' | 'beforeLookUp'>): Strike & { name: string } {
     const count = (this.attempts.get(operation) ?? 0) + 1;
     this.attempts.set(operation, count);
     const name = attemptName(operation, count);
     if (this.outages.has(operation)) return { name, kind: 'outage', cancel: false };
-    const strike = this.at({ ...about, name, retry: count > 1 });
+    const strike = this.at({ ...about, name, retry: count > 1, beforeLookUp: about.beforeLookUp && count === 2 });
     if (strike.kind === 'outage') this.outages.add(operation);
     return { name, ...strike };
   }
@@ -113,13 +124,14 @@ export class Faults {
     const choice = point
       ? `"${point.name}" takes one of these, and a cancel besides if that is listed: ${point.kinds.join(', ')}`
       : `The run passed these points: ${this.points.map(({ name }) => `"${name}"`).join(', ')}`;
-    throw new Error(`The fault ${JSON.stringify(missed)} never struck. ${choice}.`);
+    const hint = !point && /^(look up )?undo /.test(missed) ? " For a rollback, add 'the commit: fails'." : '';
+    throw new Error(`The fault ${JSON.stringify(missed)} never struck. ${choice}.${hint}`);
   }
 }
 
 export const numbered = (name: string, ordinal: number): string => (ordinal > 1 ? `${name}#${ordinal}` : name);
 
-const attemptName = (operation: string, count: number): string =>
+export const attemptName = (operation: string, count: number): string =>
   count > 1 ? `${operation}, attempt ${count}` : operation;
 
 /** Takes a fault out together with the attempt that it struck, so that the faults of later attempts move up. */

@@ -2,7 +2,7 @@ import { z } from 'zod';
 import * as is from '../activities/definition-schemas.js';
 import { messageOf } from '../core/text.js';
 import type { Json } from '../core/values.js';
-import { applyOutcome, dueKeys } from './reference.js';
+import { applyOutcome, dueKeys, LAST_RESORTS, METHODS } from './reference.js';
 import { run, type Run, type Simulation, type SimulationOptions } from './run.js';
 import { loadScenario, scenarioSchema, type LoadedScenario, type Scenario } from './scenario.js';
 import { differences, show, stateOf, type Difference } from './state.js';
@@ -15,7 +15,7 @@ export type SweepScenario<Input = unknown, Output = unknown, State = unknown> = 
   check?: (state: NoInfer<Awaited<State>>, run: Simulation<NoInfer<Output>>) => unknown;
   /** How it ends with no faults. By default `committed`. */
   expected?: 'committed' | 'rolled_back' | 'partial';
-  /** Tools whose writes are known not to change the snapshot. */
+  /** Tools, or steps such as `setStatus#2`, whose writes are known not to change the snapshot. */
   unseen?: string[];
   /** Runs after each run. */
   teardown?: () => unknown;
@@ -31,72 +31,108 @@ const schema = scenarioSchema.extend({
 
 export type Stage = z.output<typeof schema>;
 
-export interface Verdict extends Run {
+interface Observed extends Run {
   stage: Stage;
+  before: Json;
+  after: Json;
+  /** What `check` said against the run. */
+  objection?: string;
+  /** In a close look: the steps whose writes changed the snapshot. */
+  seen: Set<string>;
+}
+
+export interface Verdict extends Observed {
   /** Absent if the run is sound. */
   failure?: string;
   differences: Difference[];
-  /** In a close look: the tools whose calls changed the snapshot. */
-  seen: Set<string>;
 }
 
 /** Runs a scenario on fresh targets, and holds each outcome against what the target then shows. */
 export class Judge {
-  /** The state that each list of standing steps should leave. */
-  private readonly references = new Map<string, Json | undefined>();
+  /** A run with no faults in which nothing was undone. */
+  private clean?: Observed;
+  /** The states that lists of standing steps have been seen to leave. */
+  private readonly references = new Map<string, Json>();
 
   constructor(private readonly setUp: () => unknown) {}
 
+  async judgeClean(options: SimulationOptions): Promise<Verdict> {
+    const observed = await this.observe(options, true);
+    if (!observed.world.exchanges.some(({ request }) => request.undo)) this.clean = observed;
+    return this.verdictOn(observed);
+  }
+
   /** A close look takes a snapshot after each event, and adds the changes to the trace. */
   async judge(options: SimulationOptions, closeLook = false): Promise<Verdict> {
-    const seen = new Set<string>();
-    const { before, after, objection, ...ran } = await this.onFreshTarget(async (scenario, stage) => {
+    return this.verdictOn(await this.observe(options, closeLook));
+  }
+
+  private observe(options: SimulationOptions, closeLook: boolean): Promise<Observed> {
+    return this.onFreshTarget(async (scenario, stage) => {
+      const seen = new Set<string>();
       const before = stateOf(await stage.snapshot());
       let latest = before;
-      const observe = async (tool?: string) => {
-        const changes = differences(latest, (latest = stateOf(await stage.snapshot())));
-        if (tool && changes.length > 0) seen.add(tool);
-        return changes.map(({ path, expected, found }) => `${path}: ${show(expected)} → ${show(found)}`);
+      const changes = async (step?: string) => {
+        const found = differences(latest, (latest = stateOf(await stage.snapshot())));
+        if (step && found.length > 0) seen.add(step);
+        return found.map(({ path, expected, found }) => `${path}: ${show(expected)} → ${show(found)}`);
       };
-      const ran = await run(scenario, options, closeLook ? observe : undefined);
+      const ran = await run(scenario, options, closeLook ? changes : undefined);
       const snapshot = await stage.snapshot();
-      return { ...ran, stage, before, after: stateOf(snapshot), objection: await objectionOf(stage, snapshot, ran) };
+      return {
+        ...ran,
+        stage,
+        seen,
+        before,
+        after: stateOf(snapshot),
+        objection: await objectionOf(stage, snapshot, ran),
+      };
     });
+  }
 
-    const verdict = (failure?: string, found: Difference[] = []) => ({ ...ran, seen, failure, differences: found });
-    const { outcome, questions } = ran.simulation;
+  private async verdictOn(observed: Observed): Promise<Verdict> {
+    const verdict = (failure?: string, found: Difference[] = []) => ({ ...observed, failure, differences: found });
+    const { outcome, questions } = observed.simulation;
     if (!outcome) {
       const last = questions.at(-1);
       const cause = last?.problem ? ` The last error was: ${last.problem.message}` : '';
       return verdict(`The task stays stuck with no fault to blame. ${last?.message ?? ''}${cause}`);
     }
-    const due = dueKeys(ran);
-    const expected = due.length === 0 ? before : await this.referenceFor(ran, due.join());
-    if (expected === undefined) {
-      return verdict(`The task ended as ${outcome.status}, but a fresh target refuses the steps that it says stand.`);
+
+    let first: Difference[] | undefined;
+    for await (const reference of this.referencesFor(observed)) {
+      const found = differences(reference, observed.after);
+      if (found.length === 0) return verdict(observed.needlessEscalation ?? observed.objection);
+      first ??= found;
     }
-    const found = differences(expected, after);
-    if (found.length === 0) return verdict(objection);
-    const should = due.length === 0 ? 'as it was before' : 'as the steps that stand would leave it, made once each';
-    return verdict(`The task ended as ${outcome.status}, but the target is not ${should}.`, found);
+    const ended = `The task ended as ${outcome.status}, but`;
+    if (!first) return verdict(`${ended} a fresh target refuses the steps that it says stand. Do its ids restart?`);
+    const stand = dueKeys(observed).length > 0;
+    const should = stand ? 'as the steps that stand would leave it, made once each' : 'as it was before';
+    return verdict(`${ended} the target is not ${should}.`, first);
   }
 
-  /** How two targets differ before anything has run on them. */
-  async differencesAtStart(use: () => Promise<unknown>): Promise<Difference[]> {
-    const start = () => this.onFreshTarget(async (_, stage) => stateOf(await stage.snapshot()));
-    const first = await start();
-    await use();
-    return differences(first, await start());
-  }
+  /** The states that the outcome can mean, the cheapest first. */
+  private async *referencesFor(observed: Observed): AsyncGenerator<Json> {
+    const due = dueKeys(observed).join();
+    if (!due) return yield observed.before;
+    if (this.clean && toolsDue(this.clean) === toolsDue(observed)) yield this.clean.after;
+    const known = this.references.get(due);
+    if (known !== undefined) yield known;
 
-  private async referenceFor(ran: Run, id: string): Promise<Json | undefined> {
-    const state = (withUndone: boolean) =>
-      this.onFreshTarget(async (scenario, stage) =>
-        (await applyOutcome(ran, scenario, withUndone)) ? stateOf(await stage.snapshot()) : undefined,
-      );
-    if (!this.references.has(id)) this.references.set(id, await state(false));
-    const reference = this.references.get(id);
-    return reference === undefined ? state(true) : reference;
+    for (const methods of [METHODS, LAST_RESORTS]) {
+      let accepted = false;
+      for (const method of methods) {
+        const state = await this.onFreshTarget(async (scenario, stage) =>
+          (await applyOutcome(observed, scenario, method)) ? stateOf(await stage.snapshot()) : undefined,
+        );
+        if (state === undefined) continue;
+        accepted = true;
+        if (!method.withUndone) this.references.set(due, state);
+        yield state;
+      }
+      if (accepted) return;
+    }
   }
 
   private async onFreshTarget<T>(action: (scenario: LoadedScenario, stage: Stage) => Promise<T>): Promise<T> {
@@ -110,10 +146,19 @@ export class Judge {
   }
 }
 
+function toolsDue(ran: Run): string {
+  const due = dueKeys(ran);
+  return ran.standing
+    .flatMap(({ key, tool }) => (due.includes(key) ? [tool] : []))
+    .sort()
+    .join();
+}
+
 async function objectionOf({ check }: Stage, snapshot: unknown, { simulation }: Run): Promise<string | undefined> {
   const ended = `The task ended as ${simulation.outcome?.status}, and \`check\``;
   try {
-    return (await check?.(snapshot, simulation)) === false ? `${ended} returned false.` : undefined;
+    const holds = await check?.(snapshot, simulation);
+    return holds === undefined || holds ? undefined : `${ended} returned ${JSON.stringify(holds)}.`;
   } catch (error) {
     return `${ended} threw: ${messageOf(error)}`;
   }

@@ -1,8 +1,8 @@
 import type { Entry } from '../core/entries.js';
 import { isEscalation, type Action, type Question } from '../core/questions.js';
 import { decode, encode, isLost } from '../core/values.js';
-import { FAULTS_AT, numbered, type Strike } from './faults.js';
-import { landed, type World } from './world.js';
+import { attemptName, FAULTS_AT, type Strike } from './faults.js';
+import { landed, type Exchange, type World } from './world.js';
 
 export interface Ruling {
   action: Action;
@@ -22,6 +22,7 @@ const REACTION_TIME = 60_000;
 export class People {
   readonly questions: Question[] = [];
   readonly replies: string[] = [];
+  needlessEscalation?: string;
   private sent = 0;
   /** For each thing that was retried, how many faults had struck by then. */
   private readonly retried = new Map<string, number>();
@@ -46,9 +47,10 @@ export class People {
     const { world } = this;
     const { timeline, faults } = world;
     this.questions.push(question);
+    this.needlessEscalation ??= this.toolsOwnFault(question);
     const subject = faults.nameOf({ tool: question.tool, key: keyOf(question) });
     const about = `${question.kind.replaceAll('_', ' ')} of ${subject}`;
-    const name = numbered(about, faults.ordinalOf(about, question.id));
+    const name = attemptName(about, faults.ordinalOf(about, question.id));
     const { kind, cancel }: Strike = isEscalation(question)
       ? { cancel: false }
       : faults.at({ name, subject, kinds: FAULTS_AT.approval, retry: name !== about });
@@ -75,12 +77,7 @@ export class People {
   }
 
   private usualRuling(question: Question): Ruling | undefined {
-    const landing = this.world.exchanges.find(
-      (exchange) =>
-        exchange.request.key === keyOf(question) &&
-        (exchange.request.undo !== undefined) === (question.kind === 'compensation_failed') &&
-        landed(exchange),
-    )?.answer;
+    const landing = this.exchangesOf(question).find(landed)?.answer;
     switch (question.kind) {
       case 'approval':
         return { action: 'approve' };
@@ -91,14 +88,34 @@ export class People {
         return { action: 'applied', output: decode(isLost(landing.output) ? landing.output.kept : landing.output) };
       }
       case 'compensation_failed':
+      case 'record_changed':
         return landing ? { action: 'done' } : this.worthRetrying(question) ? { action: 'retry' } : undefined;
       case 'past_no_return':
         return { action: question.actions.includes('retry') && this.worthRetrying(question) ? 'retry' : 'rollback' };
       case 'handover':
+      case 'reset':
         return { action: 'rollback' };
       case 'tool_missing':
         return { action: 'not_applied' };
     }
+  }
+
+  private exchangesOf(question: Question): Exchange[] {
+    const undoing = question.kind === 'compensation_failed' || question.kind === 'record_changed';
+    return this.world.exchanges.filter(({ request }) => request.key === keyOf(question) && !request.undo === !undoing);
+  }
+
+  /** A tool that claims a way of settling has to settle a call that landed, and a look-up must not simply throw. */
+  private toolsOwnFault(question: Question): string | undefined {
+    const exchanges = this.exchangesOf(question);
+    const { request, answer } = exchanges.at(-1) ?? {};
+    if (!['unknown_outcome', 'compensation_failed'].includes(question.kind) || !answer || !('problem' in answer))
+      return undefined;
+    if (!exchanges.some(landed) && !(request?.lookUp && answer.kind === 'unknown')) return undefined;
+    const what = request?.lookUp
+      ? 'its `reconcile` gave no answer'
+      : 'it failed when it was sent again after it had landed';
+    return `${question.tool} needs an operator only because ${what}: ${answer.problem.message}`;
   }
 
   /** Not if the last retry failed with no fault to blame. */

@@ -3,7 +3,7 @@ import type { AttemptRequest } from '../core/ports.js';
 import { isRecord, type Encoded, type Json } from '../core/values.js';
 import type { Run } from './run.js';
 import type { LoadedScenario } from './scenario.js';
-import { landed, type Exchange } from './world.js';
+import { isRead, landed, type Exchange } from './world.js';
 
 /** The keys of the steps that should be in place. A step that the model was made to repeat is never one of them. */
 export function dueKeys({ standing, world }: Run): string[] {
@@ -30,22 +30,34 @@ function callsOf(exchanges: Exchange[]): Exchange[] {
   return [...chosen.values()];
 }
 
+/** One way to redo a run's outcome. Only the user's code knows which is right, so a match with any will do. */
+export interface Method {
+  /** The fields in which a number may be an id. Most numbers are amounts, and must stay as they are. */
+  idFields?: RegExp;
+  /** Also makes and undoes the steps that were undone, since a step that stands may have needed them. */
+  withUndone?: boolean;
+}
+
+const NAMED_AS_ID = /(^id|Id|ID|_id)s?$/;
+
+export const METHODS: Method[] = [{ idFields: NAMED_AS_ID }, {}, { idFields: /^/ }];
+export const LAST_RESORTS = METHODS.map((method) => ({ ...method, withUndone: true }));
+
 /**
  * Makes a fresh target into what a run's outcome describes: each step that stands is executed once, with no engine
- * and no faults. Returns false if the target refused one. That can be for want of a step that was undone, so
- * `withUndone` makes and undoes those too.
+ * and no faults. Returns false if the target refused one.
  */
-export async function applyOutcome(run: Run, fresh: LoadedScenario, withUndone: boolean): Promise<boolean> {
+export async function applyOutcome(run: Run, fresh: LoadedScenario, method: Method): Promise<boolean> {
   const { scenario, exchanges } = run.world;
   const due = new Set(dueKeys(run));
-  const ids = new Renaming();
+  const undone = new Set(exchanges.flatMap(({ request }) => (method.withUndone && request.undo ? [request.key] : [])));
+  const isRedone = ({ key, undo }: AttemptRequest) => (due.has(key) ? !undo : undone.has(key));
+  const ids = new Renaming(method.idFields);
   ids.learn([scenario.input ?? null, scenario.context ?? null], [fresh.input ?? null, fresh.context ?? null]);
-  const undone = new Set(exchanges.flatMap(({ request }) => (withUndone && request.undo ? [request.key] : [])));
 
   for (const { request } of callsOf(exchanges)) {
-    const { key, agent, tool, undo } = request;
-    const isRead = fresh.host.registry.toolsOf(agent).get(tool)?.policy.effect === 'read';
-    if (!isRead && !(due.has(key) ? !undo : undone.has(key))) continue;
+    const { key, undo } = request;
+    if (!isRedone(request) && !isRead(fresh, request)) continue;
     const again: AttemptRequest = {
       ...request,
       context: ids.rename(request.context),
@@ -53,8 +65,8 @@ export async function applyOutcome(run: Run, fresh: LoadedScenario, withUndone: 
       undo: undo && { output: ids.rename(undo.output) },
       notAfter: undefined,
     };
-    const result = await attempt(fresh.host, again, { taskId: fresh.id, limitAt: Date.now() + request.timeout });
-    if (result.kind !== 'returned' && !isRead) return false;
+    const result = await attempt(fresh.host, again, { limitAt: Date.now() + request.timeout });
+    if (result.kind !== 'returned' && isRedone(request)) return false;
     if (result.kind !== 'returned' || undo) continue;
     for (const { request: earlier, answer } of exchanges) {
       if (earlier.key === key && answer?.kind === 'returned') ids.learn(answer.output, result.output);
@@ -63,25 +75,25 @@ export async function applyOutcome(run: Run, fresh: LoadedScenario, withUndone: 
   return true;
 }
 
-const isIdField = (name: string) => /(^id|Id|ID|_id)s?$/.test(name);
-
 /** A fresh target may hand out other ids, which the steps that follow have to use. */
 class Renaming {
   private readonly names = new Map<Json, Json>();
 
+  constructor(private readonly idFields?: RegExp) {}
+
   learn(before: Encoded, now: Encoded, field = 'id'): void {
     if (Array.isArray(before) && Array.isArray(now)) before.forEach((item, at) => this.learn(item, now[at], field));
     else if (isRecord(before) && isRecord(now)) for (const name in before) this.learn(before[name], now[name], name);
-    else if (mayBeId(before, field) && mayBeId(now, field)) this.names.set(before, now);
+    else if (before !== now && this.mayBeId(before, field) && this.mayBeId(now, field)) this.names.set(before, now);
   }
 
   rename(value: Encoded, field = ''): Encoded {
     if (Array.isArray(value)) return value.map((item) => this.rename(item, field) as Json);
-    if (!isRecord(value)) return mayBeId(value, field) ? (this.names.get(value) ?? value) : value;
+    if (!isRecord(value)) return this.mayBeId(value, field) ? (this.names.get(value) ?? value) : value;
     return Object.fromEntries(Object.entries(value).map(([name, item]) => [name, this.rename(item, name) as Json]));
   }
-}
 
-/** Most numbers are amounts, and an amount that happens to equal an id must stay as it is. */
-const mayBeId = (value: Encoded, field: string): value is string | number =>
-  typeof value === 'string' || (typeof value === 'number' && isIdField(field));
+  private mayBeId(value: Encoded, field: string): value is string | number {
+    return typeof value === 'string' || (typeof value === 'number' && this.idFields?.test(field) === true);
+  }
+}

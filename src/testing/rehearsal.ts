@@ -1,50 +1,85 @@
+import type { StepView } from '../core/view.js';
 import type { Judge, Verdict } from './judge.js';
 import type { SimulationOptions } from './run.js';
+import { differences } from './state.js';
 import { describeDifferences, lines } from './sweep-failed.js';
+import { isRead, landed } from './world.js';
 
 /** A scenario that a sweep could learn nothing from, or nothing true. */
 export class ScenarioError extends Error {
   override readonly name = 'ScenarioError';
 }
 
-/** Runs the scenario with no faults, and makes sure that a sweep of it cannot pass for nothing. */
-export async function rehearse(judge: Judge, options: SimulationOptions): Promise<Verdict> {
-  let clean!: Verdict;
-  const drift = await judge.differencesAtStart(async () => (clean = await judge.judge(options, true)));
-  if (drift.length > 0) {
-    throw new ScenarioError(
-      lines(
-        'The target does not start out the same each time. Reset it in the function that makes the scenario, and ' +
-          'leave random ids and times out of the snapshot.',
-        describeDifferences(drift),
-      ),
-    );
+const CLEAR_THE_KEYS = 'see that the reset also clears the keys that the target remembers, or backstitch_barrier';
+
+function refusal({ simulation: { faults, trace } }: Verdict, why: string, more: string[] = []) {
+  return new ScenarioError(lines(`With ${faults.join(' and ') || 'no faults'}, ${why}`, more, 'What happened:', trace));
+}
+
+/** Makes sure that a sweep of the scenario cannot pass for nothing. */
+export class Rehearsal {
+  /** The steps whose writes are known to show in the snapshot. */
+  private readonly visible = new Set<string>();
+
+  constructor(
+    private readonly judge: Judge,
+    private readonly options: SimulationOptions,
+  ) {}
+
+  /** Runs the scenario twice with no faults. */
+  async cleanRun(): Promise<Verdict> {
+    const clean = await this.judge.judgeClean(this.options);
+    const { outcome, outcomes, steps } = clean.simulation;
+    const unexpected = outcomes.find(({ status }) => status !== clean.stage.expected);
+    if (unexpected) {
+      const reason = unexpected.status === 'committed' ? '' : ` (${unexpected.reason.message})`;
+      throw refusal(clean, `the task ends as ${unexpected.status}${reason}. If that is meant, set \`expected\`.`);
+    }
+    if (outcome && writesOf(clean).length === 0) throw refusal(clean, 'the task writes nothing to sweep.');
+    const isInvalid = ({ problem }: StepView) => problem?.kind === 'invalid';
+    const neverRan = steps.find((step) => steps.filter(({ tool }) => tool === step.tool).every(isInvalid));
+    if (neverRan) throw refusal(clean, `${neverRan.tool} never runs: ${neverRan.problem?.message}`);
+
+    const again = await this.judge.judge(this.options);
+    const drift = differences(clean.before, again.before);
+    if (drift.length > 0) {
+      const advice =
+        'Reset it in the function that makes the scenario, and leave random ids and times out of the snapshot.';
+      throw new ScenarioError(
+        lines(`The target does not start out the same each time. ${advice}`, describeDifferences(drift)),
+      );
+    }
+    const spread = differences(clean.after, again.after);
+    if (spread.length > 0) {
+      const advice = `Leave random ids and times out of it, sort its lists, and ${CLEAR_THE_KEYS}.`;
+      throw refusal(again, `a second run leaves another snapshot. ${advice}`, describeDifferences(spread));
+    }
+    await this.checkVisibility(clean);
+    return clean;
   }
 
-  const { simulation, stage, seen, standing, differences } = clean;
-  const refuse = (why: string, ...more: string[]) =>
-    new ScenarioError(lines(`With no faults, ${why}`, more, 'What happened:', simulation.trace));
-  const outcome = simulation.outcomes.find(({ status }) => status !== stage.expected);
-  if (outcome) {
-    const reason = outcome.status === 'committed' ? '' : ` (${outcome.reason.message})`;
-    throw refuse(`the task ends as ${outcome.status}${reason}. If that is meant, set \`expected\` in the scenario.`);
-  }
+  /** Takes a close look at the first run that makes each write, which for a fallback is one with faults. */
+  async checkVisibility(verdict: Verdict): Promise<void> {
+    const { unseen } = verdict.stage;
+    const unchecked = ({ name, tool }: { name: string; tool: string }) =>
+      !this.visible.has(name) && !unseen.includes(name) && !unseen.includes(tool);
+    if (!writesOf(verdict).some(unchecked)) return;
 
-  const writes = simulation.steps.filter(({ state }) => ['applied', 'undone', 'left'].includes(state));
-  if (writes.length === 0 && simulation.outcome) throw refuse('the task writes nothing, so there is nothing to sweep.');
-  const hidden = writes.find(({ tool }) => !seen.has(tool) && !stage.unseen.includes(tool));
-  if (hidden) {
-    throw refuse(
-      `${hidden.tool} does not change the snapshot, so its faults would go unnoticed. Add its effect to the snapshot, ` +
-        'or list it under `unseen`. If it has one, see that the reset also clears the keys that the target remembers.',
+    const { struck: faults, seed } = verdict.world.faults;
+    const closeLook = await this.judge.judge({ ...this.options, faults, seed }, true);
+    for (const name of closeLook.seen) this.visible.add(name);
+    const hidden = writesOf(closeLook).find(unchecked);
+    if (!hidden) return;
+    throw refusal(
+      closeLook,
+      `${hidden.name} does not change the snapshot, so its faults would go unnoticed. If it should, the tool takes it ` +
+        `for a repeat or the snapshot misses it; also ${CLEAR_THE_KEYS}. If it should not, list it under \`unseen\`.`,
     );
   }
-  if (differences.length > 0 && standing.length === writes.length) {
-    throw refuse(
-      'the same writes leave another snapshot the second time. Leave random ids and times out of it, sort its lists, ' +
-        'and see that the reset also clears the keys that the target remembers.',
-      ...describeDifferences(differences),
-    );
-  }
-  return clean;
+}
+
+function writesOf({ world: { exchanges, faults, scenario } }: Verdict) {
+  return exchanges
+    .filter((exchange) => landed(exchange) && !exchange.request.undo && !isRead(scenario, exchange.request))
+    .map(({ request }) => ({ name: faults.nameOf(request), tool: request.tool }));
 }

@@ -39,27 +39,26 @@ export interface Run {
   world: World;
   /** The steps that the outcomes say are in place. */
   standing: Step[];
+  needlessEscalation?: string;
 }
 
 /** Runs a scenario until nothing more can happen. `observe` is asked after each event for more lines of the trace. */
 export async function run(
   scenario: LoadedScenario,
   options: SimulationOptions,
-  observe?: (tool?: string) => Promise<string[]>,
+  observe?: (step?: string) => Promise<string[]>,
 ): Promise<Run> {
   const timeline = new Timeline();
   const faults = new Faults(options);
   const trace: string[] = [];
   const world = {
-    ...{
-      scenario,
-      timeline,
-      faults,
-      exchanges: [],
-
-      repeats: new Set<string>(),
-      crashes: 0,
-    },
+    scenario,
+    timeline,
+    faults,
+    exchanges: [],
+    repeats: new Set<string>(),
+    firstSent: new Map<string, number>(),
+    crashes: 0,
     crash() {
       world.crashes++;
       server.crash();
@@ -69,10 +68,10 @@ export async function run(
         if ('cancel' in signal) await world.note('the task is cancelled');
         await server.send(signal);
       }),
-    async note(text, tool?: string) {
+    async note(text, step?: string) {
       const seconds = ((timeline.now - timeline.start) / 1000).toFixed(1).padStart(6);
       trace.push(`${seconds} s  ${text}`);
-      if (observe) trace.push(...(await observe(tool)).map((line) => `            ${line}`));
+      if (observe) trace.push(...(await observe(step)).map((line) => `            ${line}`));
     },
   } satisfies World;
   const people = new People(world, options.operator);
@@ -108,5 +107,5 @@ export async function run(
     faults: faults.struck,
     trace,
   };
-  return { simulation, world, standing };
+  return { simulation, world, standing, needlessEscalation: people.needlessEscalation };
 }

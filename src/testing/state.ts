@@ -18,7 +18,10 @@ const textOf = (value: unknown) => stringify(value, asJson) ?? 'null';
 const nameOf = (key: unknown) => (typeof key === 'string' ? key : textOf(key));
 
 /** A copy of a snapshot in which the order of fields, of a Map and of a Set means nothing. */
-export const stateOf = (snapshot: unknown): Json => JSON.parse(textOf(snapshot)) as Json;
+export function stateOf(snapshot: unknown): Json {
+  if (snapshot === undefined) throw new TypeError('`snapshot` returned nothing.');
+  return JSON.parse(textOf(snapshot)) as Json;
+}
 
 export interface Difference {
   /** Such as `stock.widgets` or `charges.2`. */

@@ -21,12 +21,17 @@ export interface World {
   readonly exchanges: Exchange[];
   /** The keys of the steps that the model was made to repeat. */
   readonly repeats: Set<string>;
+  /** When each call and compensation was first sent, by the machine's clock, which is the one that tools see. */
+  readonly firstSent: Map<string, number>;
   /** How many workers have died. */
   readonly crashes: number;
   crash(): void;
   signal(signal: Signal): void;
-  /** Adds a line to the trace, and says which tool has just run, if any. */
-  note(text: string, tool?: string): Promise<void>;
+  /** Adds a line to the trace, and says which step's write has just run, if any. */
+  note(text: string, step?: string): Promise<void>;
 }
 
 export const landed = ({ request, answer }: Exchange): boolean => !request.lookUp && answer?.kind === 'returned';
+
+export const isRead = ({ host }: LoadedScenario, { agent, tool }: AttemptRequest): boolean =>
+  host.registry.toolsOf(agent).get(tool)?.policy.effect === 'read';

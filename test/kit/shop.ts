@@ -32,6 +32,10 @@ export function newShop(flaws = [], newId = (prefix, count) => `${prefix}-${coun
           state.stock.reserved += 3;
           return { count: 3 };
         }),
+      reconcile: (_, { key }) =>
+        replies.has(key)
+          ? { status: 'found', output: has('misreports behind its key') ? { count: 1 } : replies.get(key) }
+          : { status: 'not_found' },
       compensate: {
         idempotent: true,
         execute: ({ output }, { key, forwardKey }) =>
@@ -47,9 +51,11 @@ export function newShop(flaws = [], newId = (prefix, count) => `${prefix}-${coun
       description: 'Charge the card.',
       input: order,
       idempotent: true,
-      async execute(_, { key }) {
+      async execute(_, { key, taskId }) {
         const charge = () => ((state.balance -= 100), { id: newId('C', ++made) });
         if (has('ignores its key')) return charge();
+        if (has('charges a task only once')) return once(taskId, charge);
+        if (has('rejects a key that it knows') && replies.has(key)) throw new Rejected('A duplicate.');
         if (!has('checks its key and then writes') || replies.has(key)) return once(key, charge);
         await Promise.resolve();
         return replies.set(key, charge()).get(key);

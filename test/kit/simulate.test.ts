@@ -113,3 +113,21 @@ test.each([
 ])('%s is refused by name', async (_, scenario, options, message) => {
   await expect(play(scenario, options)).rejects.toThrow(message);
 });
+
+test('a saga that sleeps for ever is stopped before its history would overflow', async () => {
+  const saga = defineSaga()(async ({ keyed }, _, task) => {
+    for (await keyed({ name: 'a' }); ;) await task.sleep('1s');
+  });
+  const { outcome, target } = await play({ saga, tools });
+  expect([outcome.reason.code, target.effects]).toEqual(['history', ['+a', '-a']]);
+});
+
+test("a look-up is told when the write was sent by the tool's own clock", async () => {
+  const started = Date.now();
+  const { target } = await play(
+    { saga: script, tools, input: ['wait 3600000', 'lookedUp a'] },
+    { faults: ['lookedUp: reply lost'] },
+  );
+  const sentAt = target.requestsFor('?+a')[0].sentAt.getTime();
+  expect([sentAt >= started, sentAt <= target.requests[0].at]).toEqual([true, true]);
+});

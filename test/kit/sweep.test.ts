@@ -50,8 +50,32 @@ describe('sound tools', () => {
       await charge(input).catch(() => reward(input));
     });
     const check = (_, { faults }) => faults.forEach((fault) => struck.add(fault));
-    await sweep(sagaScenario([], { saga, scenario: { check } }), brief);
+    const { escalations } = await sweep(sagaScenario([], { saga, scenario: { check } }), brief);
+    expect(escalations).not.toContain('reward: slow');
     expect([...struck]).toEqual(expect.arrayContaining(['undo reward: reply lost', 'receipt: landed late']));
+  });
+
+  test('pass where ids are numbers that never restart, under any name and equal to other numbers', async () => {
+    let sequence = 0;
+    const saga = defineSaga()(async ({ open, tag }) => {
+      const { number } = await open({});
+      await tag({ ticket: number, teamId: 1 }).catch(() => tag({ ticket: number, teamId: 2 }));
+    });
+    const scenario = () => {
+      const tickets = new Map();
+      const open = defineTool({
+        input: z.object({}),
+        execute: () => (tickets.set(++sequence, []), { number: sequence }),
+        compensate: ({ output }) => tickets.delete(output.number),
+      });
+      const tag = defineTool({
+        input: z.object({ ticket: z.number(), teamId: z.number() }),
+        execute: ({ ticket, teamId }) => void tickets.get(ticket).push(teamId),
+        compensate: ({ input }) => tickets.get(input.ticket).pop(),
+      });
+      return { saga, tools: { open, tag }, snapshot: () => [...tickets.values()] };
+    };
+    expect((await sweep(scenario, singlesOnly)).escalations).toContain('tag#2: reply lost');
   });
 
   test('pass in a conversation, where a rollback leaves earlier requests alone', async () => {
@@ -82,6 +106,8 @@ describe('a flawed tool', () => {
     ['always finds it', ['ship: landed late'], { path: 'parcels.1', found: 'o-1' }],
     ['finds the wrong output', ['ship: reply lost', rollback], { path: 'parcels.0', found: 'o-1' }],
     ['claims to be final', ['ship: landed late'], { path: 'parcels.2', found: 'o-1' }],
+    ['misreports behind its key', ['reserve: reply lost', 'reserve, attempt 2: outage', rollback], { found: 2 }],
+
     ['appends', ['label: reply lost'], { path: 'status', expected: 'new!', found: 'new!!' }],
   ];
 
@@ -106,6 +132,13 @@ describe('a flawed tool', () => {
     const { message } = await failureOf(sagaScenario(['undoes only part']));
     expect(message).toMatch(/^The task ended as rolled_back, but the target is not as it was before/);
     expect(message).toMatch(/undo reserve: returned\n +stock.widgets: 7 → 10\nTo run only this/);
+  });
+
+  test('that refuses a key which it knows needs an operator for nothing, and a second delivery orphans its write', async () => {
+    const scenario = sagaScenario(['rejects a key that it knows']);
+    expect((await failureOf(scenario)).message).toMatch(/^charge needs an operator only because it failed when/);
+    const { differences } = await failureOf(scenario, { faults: ['charge: delivered twice'] });
+    expect(differences).toEqual([{ path: 'balance', expected: 500, found: 400 }]);
   });
 
   test('whose compensation can never work leaves the task stuck', async () => {
@@ -161,28 +194,46 @@ test("`check` holds each run to a rule of the user's own", async () => {
 });
 
 describe('a sweep that could pass for nothing is refused', () => {
-  const shared = newShop();
+  const newShopOnly = (flaws) => (({ tools, snapshot }) => ({ tools, snapshot }))(newShop(flaws));
+  const shared = newShopOnly();
   const withShop = (make) => () => {
     const shop = newShop();
     return { saga: checkout, tools: shop.tools, input, snapshot: shop.snapshot, ...make(shop) };
   };
 
   test.each([
-    [
-      'a target that is not reset',
-      () => ({ tools: shared.tools, snapshot: shared.snapshot }),
-      /does not start out the same/,
-    ],
+    ['a target that is not reset', () => shared, /does not start out the same/],
     ['a snapshot that misses a write', ({ state }) => ({ snapshot: () => state.stock }), /charge does not change/],
-    ['a snapshot of nothing', () => ({ snapshot() {} }), /reserve does not change the snapshot/],
+    ['a snapshot of nothing', () => ({ snapshot() {} }), /`snapshot` returned nothing/],
     ['a promise in the snapshot', () => ({ snapshot: () => [Promise.resolve()] }), /An await is missing/],
     ['a task that fails anyway', () => ({ input: {} }), /ends as rolled_back \(reserve, step 1 failed: Invalid/],
     ['a task with no writes', () => ({ saga: defineSaga()(async () => 1) }), /writes nothing/],
+    [
+      'a second charge that the tool swallows',
+      () => ({
+        ...newShopOnly(['charges a task only once']),
+        saga: defineSaga()(({ charge }) => charge(input).then(() => charge(input))),
+      }),
+      /charge#2 does not change the snapshot/,
+    ],
+    [
+      'a fallback that the snapshot misses',
+      ({ state }) => ({
+        snapshot: () => state.balance,
+        saga: defineSaga()(({ charge, reward }) => charge(input).catch(() => reward(input))),
+      }),
+      /With charge: refused, reward does not change the snapshot/,
+    ],
+    [
+      'a call that is never valid',
+      () => ({ saga: defineSaga()(({ charge, reward }) => charge({}).catch(() => reward(input))) }),
+      /charge never runs: Invalid arguments/,
+    ],
     ['a mistyped field', () => ({ snapShot: 1 }), /Unrecognized key: "snapShot"/],
     [
       'random ids in the snapshot',
       () => ((shop) => ({ tools: shop.tools, snapshot: () => shop.state }))(newShop([], () => randomUUID())),
-      /another snapshot the second time.*\n {2}parcels.1.id: expected/,
+      /a second run leaves another snapshot.*\n {2}parcels.1.id: expected/,
     ],
   ])('%s', async (_, make, message) => {
     await expect(sweep(withShop(make))).rejects.toThrow(message);

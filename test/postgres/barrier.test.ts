@@ -14,12 +14,12 @@ describe.each(serverUrl ? ['PGlite', 'PostgreSQL'] : ['PGlite'])('on %s', (name)
   const bank = useBank(databases[name]);
   const run = (debit, options, input = thirty) => simulate({ saga: once, tools: { debit }, input }, options);
 
-  test('a write and its compensation pass the sweep, and need an operator only when they are refused', async () => {
+  test('a write and its compensation pass the sweep, and need an operator only for a refused undo or an outage', async () => {
     const saga = defineSaga()(async ({ debit }) => [await debit(thirty), await debit({ cents: 20 })]);
     const tools = { debit: bank.debit() };
     const scenario = () => bank.reset().then(() => ({ saga, tools, snapshot: bank.snapshot }));
     const { escalations } = await sweep(scenario, { pairs: 60, random: 20 });
-    expect(escalations.filter((fault) => !/^undo.*(refused|outage)$/.test(fault))).toEqual([]);
+    expect(escalations.filter((fault) => !/^(undo.*: refused|(undo|look up).*: outage)$/.test(fault))).toEqual([]);
   });
 
   test('a second attempt and a look-up get the first result, with its types', async () => {
@@ -45,7 +45,7 @@ describe.each(serverUrl ? ['PGlite', 'PostgreSQL'] : ['PGlite'])('on %s', (name)
     expect(outcome.status).toBe('rolled_back');
     expect(trace.slice(1)).toEqual([
       expect.stringMatching(/30.\d s {2}look up debit: found nothing/),
-      expect.stringMatching(/60.0 s {2}debit: landed late; it threw "The barrier refused/),
+      expect.stringMatching(/60.0 s {2}debit: landed late; it threw Unavailable "The barrier refused/),
     ]);
     expect(await bank.snapshot()).toEqual(UNTOUCHED);
   });
@@ -65,18 +65,46 @@ describe.each(serverUrl ? ['PGlite', 'PostgreSQL'] : ['PGlite'])('on %s', (name)
     expect(await bank.snapshot()).toEqual(UNTOUCHED);
   });
 
-  test('a tool that commits by itself is not run again, and goes to an operator', async () => {
-    const debit = bank.debit(({ tx }) => tx.query('commit'));
-    const { questions } = await run(debit, { operator: () => undefined });
-    expect(questions).toMatchObject([
-      { kind: 'unknown_outcome', problem: { message: expect.stringContaining('COMMIT or ROLLBACK') } },
-    ]);
-    expect(await bank.snapshot()).toEqual(DEBITED);
+  const debitLater = ({ tx }) => tx.query('select 1').then(() => tx.query('update accounts set balance = 1'));
+  const swallowed = (promise) => void promise.catch(() => undefined);
+  test.each([
+    [
+      'fails while another branch is at work',
+      (call) => Promise.all([Promise.reject(new Rejected('No.')), debitLater(call)]),
+    ],
+    ['returns while a statement is running', (call) => swallowed(debitLater(call))],
+    ['tries to commit', ({ tx }) => tx.query('COMMIT')],
+    ['tries to roll back and go on', (call) => call.tx.query('rollback').catch(() => debitLater(call))],
+  ])('a tool that %s leaves nothing', async (_, during) => {
+    const { outcome } = await run(bank.debit(during));
+    expect([outcome.status, await bank.snapshot()]).toEqual(['rolled_back', UNTOUCHED]);
   });
 
-  test('a tool that rolls back by itself is not taken as applied', async () => {
-    const { outcome } = await run(bank.debit(({ tx }) => tx.query('rollback')));
-    expect([outcome.status, await bank.snapshot()]).toEqual(['rolled_back', UNTOUCHED]);
+  test('a tool can use savepoints', async () => {
+    const { outcome } = await run(
+      bank.debit(async ({ tx }) => {
+        await tx.query('savepoint risky');
+        await tx.query('select nonsense').catch(() => tx.query('rollback to savepoint risky'));
+      }),
+    );
+    expect([outcome.status, await bank.snapshot()]).toEqual(['committed', DEBITED]);
+  });
+
+  const debitAgain = 'update accounts set balance = balance - 5';
+  test.each([
+    [['commit'], DEBITED],
+    [['commit', 'update accounts set balance = -1'], DEBITED],
+    [['commit', 'begin', 'update accounts set balance = -1'], DEBITED],
+    [['rollback', debitAgain], { balance: 95, entries: 0 }],
+    [['rollback', debitAgain, 'update accounts set balance = -1'], { balance: 95, entries: 0 }],
+  ])('a tool that slips %j past the barrier is not run again, and goes to an operator', async (statements, state) => {
+    const debit = bank.debit(async ({ tx }) => {
+      for (const statement of statements) await tx.query(`/* unseen */ ${statement}`);
+    });
+    const { questions } = await run(debit, { operator: () => undefined });
+    expect(questions).toMatchObject([{ kind: 'unknown_outcome' }]);
+    expect(questions[0].problem.message).toContain('COMMIT or ROLLBACK');
+    expect(await bank.snapshot()).toEqual(state);
   });
 
   test('a result that is too large to store can still be undone after a lost reply', async () => {

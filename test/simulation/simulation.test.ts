@@ -6,8 +6,8 @@ test('3,000 random tasks under random faults end true to their targets', async (
   const { totals, failures, seen } = await simulateSeeds(1, 3000);
   expect(failures).toEqual([]);
   expect(totals).toMatchObject({ tasks: 3000, duplicates: 0, orphans: 0, falseOutcomes: 0, unfinished: 0 });
-  // Three outcomes, six kinds of question and fifteen of fault, none of them rare.
-  expect(Object.values(seen).filter((count) => count >= 20)).toHaveLength(24);
+  // Three outcomes, six kinds of question and sixteen of fault, none of them rare.
+  expect(Object.values(seen).filter((count) => count >= 20)).toHaveLength(25);
 }, 300_000);
 
 test.each([

@@ -1,6 +1,6 @@
 // Compiled, never run. Each @ts-expect-error is a mistake that the types have to catch.
 import { PGlite } from '@electric-sql/pglite';
-import { setUpBarrier, withBarrier } from 'backstitch/postgres';
+import { setUpBarrier, withBarrier, type Database } from 'backstitch/postgres';
 import { simulate, sweep } from 'backstitch/testing';
 import { defineSaga } from 'backstitch/workflow';
 import pg from 'pg';
@@ -53,3 +53,7 @@ await sweep(() => ({
 }));
 // @ts-expect-error -- a sweep needs a snapshot
 await sweep(() => ({ saga, tools, context, input: 5 }));
+
+declare const either: pg.Pool | PGlite;
+withBarrier(either as Database, { input, effect: 'keep', execute: (_, { tx }) => tx.query('select') });
+is<Database>(either);

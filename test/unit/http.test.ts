@@ -42,6 +42,11 @@ test.each([
   }
 });
 
+test('a 409 for a key that is still in use is unknown', async () => {
+  const error = await errorFrom(({ reply }) => reply(409, { error: { code: 'idempotency_key_in_use' } }));
+  expect(kindOf(error)).toBe('unknown');
+});
+
 test('Retry-After is read as seconds or a date, and makes a 503 unavailable', async () => {
   const waitFor = async (header) =>
     (await errorFrom(({ reply }) => reply(503, '', { 'retry-after': header }))).retryAfter;

@@ -110,7 +110,7 @@ describe('after a tool is removed', () => {
 
   test.each(Object.keys(cases))('%s escalates with that reason, and goes on once the tool is back', async (name) => {
     const { handle, target, question } = tasks[name];
-    expect(question).toMatchObject({ kind: cases[name].kind, problem: { code: 'tool_missing' } });
+    expect(question).toMatchObject({ kind: cases[name].kind, problem: { code: 'backstitch_tool_missing' } });
     expect(question.message).toContain('the worker has no such tool');
     await handle.resolve(question.id, { action: 'retry', ...operator });
     expect([(await handle.result()).status, target.effects.join(' ')]).toEqual(cases[name].ending);
@@ -119,7 +119,7 @@ describe('after a tool is removed', () => {
   test('an operator can let the call fail', async () => {
     const { handle, question } = tasks.failed;
     await handle.resolve(question.id, { action: 'not_applied', ...operator });
-    expect((await handle.result()).output[1]).toMatchObject({ code: 'tool_missing' });
+    expect((await handle.result()).output[1]).toMatchObject({ code: 'backstitch_tool_missing' });
   });
 
   test('a cancel needs no answer, since nothing is in doubt', async () => {

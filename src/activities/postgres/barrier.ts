@@ -3,9 +3,10 @@ import { decode, encodeResult, type Encoded } from '../../core/values.js';
 import { isRefusal, Rejected, Unavailable } from '../errors.js';
 import type { Call, Finding, LookUp } from '../tool.js';
 import { transact, type Database, type Transaction } from './database.js';
+import { Loan } from './loan.js';
 import { CLOCK_MARGIN, PRUNED } from './table.js';
 
-/** `refused` stands in the way of every attempt up to `attempt`. `begun` is seen only inside its own transaction. */
+/** `refused` stands in the way of every attempt up to `attempt`. Outside its own transaction, `begun` means `TransactionEnded`. */
 interface Row {
   state: 'begun' | 'applied' | 'refused';
   output: string | null;
@@ -43,14 +44,21 @@ export async function runOnce<Tx extends Transaction>(
       throw new Unavailable('The barrier refused this attempt, which the task had given up on.');
     }
 
-    const result = await write(tx);
+    const { id } = claimed[0] as { id: string };
+    const loan = new Loan(tx);
+    const result = await loan.lendTo(write).catch(async (error: unknown) => {
+      // Refused in a transaction that has failed, which is then still ours, unless the row says otherwise below.
+      const now = await tx.query('select where pg_current_xact_id()::text <> $1', [id]).catch(() => undefined);
+      throw now?.rows.length ? new TransactionEnded() : error;
+    });
     // This also fails if the tool swallowed an error, after which COMMIT would roll back without a word.
     const { rows: applied } = await tx.query(
       `update backstitch_barrier set state = 'applied', output = $2, at = clock_timestamp()
        where key = $1 and pg_current_xact_id()::text = $3 returning 1`,
-      [key, JSON.stringify(encodeResult(result)) ?? null, (claimed[0] as { id: string }).id],
+      [key, JSON.stringify(encodeResult(result)) ?? null, id],
     );
     if (applied.length === 0) throw new TransactionEnded();
+    loan.throwIfMisused();
     signal.throwIfAborted();
     committing = true;
     return result;
@@ -58,8 +66,25 @@ export async function runOnce<Tx extends Transaction>(
   try {
     return await transact(database, once, signal);
   } catch (error) {
-    throw classify(error, committing);
+    const ended = await transact(
+      database,
+      (tx) => markIfEnded(tx, key, error instanceof TransactionEnded),
+      signal,
+    ).catch(() => false);
+    throw ended ? new TransactionEnded() : classify(error, committing);
   }
+}
+
+/** Whether the tool ended its transaction. A `begun` row then keeps every later attempt and look-up from guessing. */
+async function markIfEnded(tx: Transaction, key: string, known: boolean): Promise<boolean> {
+  const { rows } = await tx.query(
+    known
+      ? `insert into backstitch_barrier as old (key, state, attempt) values ($1, 'begun', 0)
+         on conflict (key) do update set state = 'begun' where old.state = 'refused' returning 1`
+      : "select from backstitch_barrier where key = $1 and state = 'begun'",
+    [key],
+  );
+  return rows.length > 0;
 }
 
 /** The final word on the attempts so far: it finds their write, or else makes sure that none of them can land. */

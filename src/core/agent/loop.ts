@@ -42,7 +42,15 @@ export async function runAgent(agent: WorkingAgent): Promise<Encoded> {
 async function askModel({ task, ports, plan, memory, desk }: WorkingAgent): Promise<Reply | undefined> {
   const interrupted = () => task.interrupted;
   const { transcript, digest, groups, request } = memory;
-  const prompt = { transcript, digest, groups, facts: describeEntities(memory), conversation: desk.conversation };
+  const repairing = request.invalid.map(([tool]) => tool);
+  const prompt = {
+    transcript,
+    digest,
+    groups,
+    repairing,
+    facts: describeEntities(memory),
+    conversation: desk.conversation,
+  };
   for (let tries = 1; ; tries++) {
     task.stopIfOutOfRoom();
     task.throwIfStopped();

@@ -8,6 +8,9 @@ import type { WorkingAgent } from './working-agent.js';
 import type { Ran } from './turns.js';
 import { describeWrite } from './writes.js';
 
+/** The code of a write that is refused because an earlier one stands. */
+export const REPEAT = 'repeat';
+
 const EARLIER_WRITES_KEPT = 200;
 const REFUSALS_KEPT = 50;
 

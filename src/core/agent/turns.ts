@@ -9,7 +9,7 @@ import type { Encoded } from '../values.js';
 import { runBuiltIn } from './built-ins.js';
 import { noteEntities } from './entities.js';
 import { addOnce } from './memory.js';
-import { callHash, screenRepeat } from './repeats.js';
+import { callHash, REPEAT, screenRepeat } from './repeats.js';
 import { Results, skipped } from './results.js';
 import type { WorkingAgent } from './working-agent.js';
 import { noteWrite } from './unanswered.js';
@@ -117,7 +117,11 @@ export class Turns {
     if (!missing && effectOf(step) === 'read') return step.policy?.cache && this.cache.get(callHash(step));
     const verdict = missing ? `${missing} has to succeed first.` : screenRepeat(this.agent, step);
     if (typeof verdict !== 'string') return verdict;
-    task.record({ type: 'failed', step: step.step, problem: { kind: 'denied', message: `Not run: ${verdict}` } });
+    task.record({
+      type: 'failed',
+      step: step.step,
+      problem: { kind: 'denied', message: `Not run: ${verdict}`, code: missing ? undefined : REPEAT },
+    });
     return undefined;
   }
 
