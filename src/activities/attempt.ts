@@ -10,6 +10,7 @@ import type { Host } from './prepare.js';
 import { notesOn } from './result-notes.js';
 import { withTimeLimit } from './time-limit.js';
 import type { Call, Finding } from './tool.js';
+import { traceAttempt } from './tracing.js';
 
 export interface AttemptSetting {
   /** The attempt's time limit, counted from when the server handed it out. */
@@ -24,13 +25,11 @@ export async function attempt(host: Host, request: AttemptRequest, setting: Atte
   const tool = host.registry.toolsOf(request.agent).get(request.tool);
   const key = request.undo ? compensationKey(request.key) : request.key;
   const started = performance.now();
-  let answer: Answer;
-  try {
-    answer = await send(tool, key, request, setting);
-  } catch (thrown) {
-    answer = answerForThrown(thrown, setting.limitAt);
-  }
+  const answer = await traceAttempt(request, key, () =>
+    send(tool, key, request, setting).catch((thrown: unknown) => answerForThrown(thrown, setting.limitAt)),
+  );
   const durationMs = Math.round(performance.now() - started);
+  host.meters?.onAttempt(request, answer, tool?.policy.effect === 'read', durationMs);
 
   const redactor = new Redactor(tool?.redact ?? []);
   redactor.learn(request.context);

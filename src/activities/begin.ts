@@ -1,4 +1,5 @@
 import type { Fallbacks } from '../core/agent/plan.js';
+import type { Began } from '../core/entries.js';
 import type { Origin } from '../core/keys.js';
 import { LIMITS } from '../core/limits.js';
 import { clip } from '../core/text.js';
@@ -7,12 +8,12 @@ import { decode } from '../core/values.js';
 import type { Beginning, BeginRequest } from '../protocol/envelope.js';
 import { fromContext } from './agent.js';
 import type { LoadedAgent } from './load-agent.js';
-import { contextOf } from './prepare.js';
-import type { Registry } from './registry.js';
+import { contextOf, type Host } from './prepare.js';
+import { traceBeginning } from './tracing.js';
 import { validate, type Validated } from './validate.js';
 
 /** Checks what a task was started with, and fixes what it needs from the worker for good. */
-export async function begin(registry: Registry, request: BeginRequest, origin: Origin): Promise<Beginning> {
+export async function begin({ registry, indexed }: Host, request: BeginRequest, origin: Origin): Promise<Beginning> {
   const { name } = request;
   const agent = request.agent ? registry.agents.get(name) : undefined;
   if (request.agent && !agent) {
@@ -26,7 +27,11 @@ export async function begin(registry: Registry, request: BeginRequest, origin: O
     maxBytes: LIMITS.contextBytes,
   });
   if (context.error !== undefined) return { refusal: `Invalid context for ${name}: ${context.error}.` };
-  const began = { type: 'began', name, agent: request.agent, origin, context: context.value } as const;
+  const began: Began = { type: 'began', name, agent: request.agent, origin, context: context.value, at: Date.now() };
+  began.whole = request.whole || undefined;
+  began.indexed = indexed?.() || undefined;
+  began.labels = labelsOf(registry.labels, contextOf({ began }));
+  began.trace = traceBeginning(began, request.trace);
   if (!agent) return { entries: [began] };
 
   const input: Validated = request.conversation
@@ -35,6 +40,14 @@ export async function begin(registry: Registry, request: BeginRequest, origin: O
   if (input.error !== undefined) return { refusal: `Invalid input for ${name}: ${input.error}.` };
   const plan = { ...agent.plan, fallbacks: await fallbacksOf(agent, contextOf({ began })) };
   return { entries: [began], input: input.value, plan, deadline: agent.deadline };
+}
+
+function labelsOf(names: string[], context: Context): Began['labels'] {
+  const labels = names.flatMap((name) => {
+    const value = (Object(context) as Record<string, unknown>)[name];
+    return ['string', 'number', 'boolean', 'bigint'].includes(typeof value) ? [[name, String(value)] as const] : [];
+  });
+  return labels.length > 0 ? Object.fromEntries(labels) : undefined;
 }
 
 /** One that cannot be worded is left at its default: the user still has to hear something. */

@@ -1,7 +1,7 @@
 import type { JSONSchema7 } from '@ai-sdk/provider';
 import { clip } from '../core/text.js';
 import { isRecord } from '../core/values.js';
-import { parseExactly } from './exact-json.js';
+import { parseExactly } from '../core/exact-json.js';
 
 /** Fields that models add to explain themselves. */
 const COMMENTARY = /^_?(comments?|notes?|reason(ing)?|rationale|explanation|justification|thoughts?)$/i;

@@ -1,8 +1,8 @@
 import type { LanguageModel } from 'ai';
-import type { Called, Problem } from '../core/entries.js';
+import type { Answer, Called, Problem } from '../core/entries.js';
 import { stepKey } from '../core/keys.js';
 import { TOOL_MISSING } from '../core/missing-tool.js';
-import type { Position, PrepareRequest } from '../core/ports.js';
+import type { AttemptRequest, Position, PrepareRequest } from '../core/ports.js';
 import { Redactor } from '../core/redactor.js';
 import { clip } from '../core/text.js';
 import type { Context } from '../core/types.js';
@@ -12,11 +12,19 @@ import type { Log } from './log.js';
 import type { Registry } from './registry.js';
 import { validate } from './validate.js';
 
+export interface Meters {
+  onAttempt(request: AttemptRequest, answer: Answer, isRead: boolean, milliseconds: number): void;
+  onModelCall(agent: string, tool: string, validity: 'valid' | 'mended' | 'invalid'): void;
+}
+
 export interface Host {
   registry: Registry;
   log: Log;
   /** In place of each agent's own. */
   model?: LanguageModel;
+  meters?: Meters;
+  /** Whether the namespace has Backstitch's search attributes. */
+  indexed?: () => boolean;
 }
 
 /** The tools that this caller has. A test that throws hides its tool. */

@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { MAX_LABELS } from '../protocol/search.js';
 import type { Agent } from './agent.js';
 import * as is from './definition-schemas.js';
 import { DefinitionError } from './errors.js';
@@ -12,12 +13,15 @@ export interface Definitions {
   tools?: Record<string, Tool>;
   /** If given, a task whose context fails it is refused before anything is written. */
   context?: z.ZodType;
+  /** Fields of the context, such as `tenant`, by which tasks can be listed. No payload codec encrypts their values. */
+  labels?: string[];
 }
 
 const definitionsSchema = z.object({
   agents: z.array(z.unknown()).default([]),
   tools: is.toolsByName.default({}),
   context: is.zodSchema.optional(),
+  labels: z.array(is.name).max(MAX_LABELS).default([]),
 });
 
 /** The agents and tools of one worker. */
@@ -26,18 +30,23 @@ export class Registry {
     readonly agents: Map<string, LoadedAgent>,
     private readonly sagaTools: Map<string, LoadedTool>,
     readonly context: z.ZodType | undefined,
+    readonly labels: string[],
   ) {}
 
   /** Checks every definition. */
   static async load(definitions: Definitions): Promise<Registry> {
-    const { agents, tools, context } = is.checkDefinition('The set of definitions', definitionsSchema, definitions);
+    const { agents, tools, context, labels } = is.checkDefinition(
+      'The set of definitions',
+      definitionsSchema,
+      definitions,
+    );
     const byName = new Map<string, LoadedAgent>();
     for (const definition of agents) {
       const agent = await loadAgent(definition);
       if (byName.has(agent.name)) throw new DefinitionError(`Two agents are named "${agent.name}".`);
       byName.set(agent.name, agent);
     }
-    return new Registry(byName, await loadTools(tools), context);
+    return new Registry(byName, await loadTools(tools), context, labels);
   }
 
   toolsOf(agent: string | undefined): Map<string, LoadedTool> {

@@ -6,7 +6,7 @@ import { messageOf } from '../core/text.js';
 import { decode, encode, isRecord, type Json } from '../core/values.js';
 import type { AgentTool, LoadedAgent } from './load-agent.js';
 import type { Log } from './log.js';
-import { parseExactly } from './exact-json.js';
+import { parseExactly } from '../core/exact-json.js';
 import { Mender } from './mend.js';
 import { CONFIDENCE } from './offer.js';
 import { judge } from './policy-hook.js';

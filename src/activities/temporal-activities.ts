@@ -13,20 +13,30 @@ import { verify } from './verify.js';
 
 type Handlers = { [Name in keyof Activities]: (request: RequestOf<Name> & Envelope) => Promise<ResultOf<Name>> };
 
-/** The worker's side of the ports, as Temporal activities by name. */
-export function temporalActivities(host: Host): Record<string, (request: never) => Promise<Envelope>> {
+/** The worker's side of the ports, as Temporal activities by name. `fromWorker` are those that need its settings. */
+export function temporalActivities(
+  host: Host,
+  fromWorker: Pick<Handlers, 'notify' | 'load' | 'checkReset'>,
+): Record<string, (request: never) => Promise<Envelope>> {
   async function answer(request: AttemptRequest, limitAt: number): Promise<{ entries: [Answered] }> {
     const setting = { limitAt, signal: cancellationSignal() };
     return { entries: [{ type: 'answered', step: request.step, answer: await attempt(host, request, setting) }] };
   }
 
   const handlers: Handlers = {
-    begin: (request) => begin(host.registry, request, { ...execution(), ordinal: request.task }),
+    begin: (request) => begin(host, request, { ...execution(), ordinal: request.task }),
     prepare: async (request) => ({ entries: [await prepareForSaga(host, request)] }),
     think: async (request) => ('omitted' in request ? { omitted: true } : think(host, request, cancellationSignal())),
     read: (request) => answer(request, Date.now() + request.timeout),
     verify: (request) => verify(host.registry, request),
-    write: (request) => whileHeartbeating(async () => answer(request, await timeLimitOf(request))),
+    async write(request) {
+      if (request.runId !== execution().runId)
+        throw new Error('Not sent: it may have been, before the workflow was reset.');
+      return whileHeartbeating(async () => answer(request, await timeLimitOf(request)));
+    },
+    notify: fromWorker.notify,
+    load: (request) => whileHeartbeating(() => fromWorker.load(request)),
+    checkReset: (request) => whileHeartbeating(() => fromWorker.checkReset(request)),
     onOutcome: (request) => onOutcome(host, request),
     record: () => Promise.resolve({}),
   };
@@ -42,7 +52,7 @@ export function temporalActivities(host: Host): Record<string, (request: never) 
   );
 }
 
-function execution() {
+export function execution() {
   const { namespace, workflowExecution } = activityInfo();
   if (!workflowExecution) throw new Error("Backstitch's activities run only as part of a task.");
   return { namespace, workflowId: workflowExecution.workflowId, runId: workflowExecution.runId };

@@ -14,6 +14,7 @@ import { promptOf } from './prompt.js';
 import { readReply, type Generated, type Turn } from './reply.js';
 import { collect } from './stream.js';
 import { withTimeLimit } from './time-limit.js';
+import { traceModelCall } from './tracing.js';
 
 const DEFAULT_TEMPERATURE = 0.2;
 
@@ -36,6 +37,10 @@ export async function think(host: Host, request: ThinkRequest, outer?: AbortSign
         failure: `The model's reply, with its arguments, is over ${LIMITS.valueBytes} bytes.`,
         retryable: false,
       };
+    }
+    for (const { tool, problem, mended } of thought.entries.filter((call) => !request.repairing.includes(call.tool))) {
+      const validity = problem?.kind === 'invalid' ? 'invalid' : mended ? 'mended' : 'valid';
+      host.meters?.onModelCall(name, turn.agent.tools.has(tool) ? tool : 'unknown', validity);
     }
     host.log.info({ ...line(), calls: thought.reply.calls.length, tokens: thought.reply.tokens }, 'model replied');
     return thought;
@@ -78,14 +83,16 @@ async function generate(turn: Turn, abortSignal: AbortSignal): Promise<Generated
     abortSignal,
   };
 
+  const traced = (given: LanguageModelV4CallOptions) =>
+    traceModelCall(request.began, model, () => call(turn, model, given));
   const modelName = `${model.provider} ${model.modelId}`;
-  if (options.temperature !== undefined || withoutTemperature.has(modelName)) return call(turn, model, options);
+  if (options.temperature !== undefined || withoutTemperature.has(modelName)) return traced(options);
   try {
-    return await call(turn, model, { ...options, temperature: DEFAULT_TEMPERATURE });
+    return await traced({ ...options, temperature: DEFAULT_TEMPERATURE });
   } catch (error) {
     if (!refusesTemperature(error)) throw error;
     withoutTemperature.add(modelName);
-    return call(turn, model, options);
+    return traced(options);
   }
 }
 

@@ -2,10 +2,14 @@ import { Client, Connection, WorkflowExecutionAlreadyStartedError } from '@tempo
 import type { Duration } from '../core/duration.js';
 import type { TaskTypes, WithContext } from '../core/types.js';
 import { connect, type ConnectionOptions } from '../protocol/connection.js';
-import { TaskHandle, type Result } from './handle.js';
+import { TaskHandle } from './handle.js';
 import { firstEventOf, RunHistory } from './history.js';
+import { stuckIn, tasksIn, type ListedTask, type ListFilter, type Stuck, type TaskFilter } from './list.js';
 import { send, type SendOptions, type SendResult } from './send.js';
-import { refuseIfDifferent, startOf } from './start.js';
+import { registerAttributes } from './setup.js';
+import { refuseIfDifferent, startOf, WHERE_TO_LOOK } from './start.js';
+import { activeTrace } from './trace.js';
+import { resultOf, type Result } from './waiting.js';
 
 /** An agent goes by its `name`, and a saga by the name under which it is exported. */
 type NameOf<Definition, Key> = '~task' extends keyof Definition
@@ -45,7 +49,7 @@ export class TaskClient<Tasks extends Catalogue = Catalogue> {
     name: Name,
     options: StartOptions<Tasks[Name]['input']>,
   ): Promise<Result<Tasks[Name]['output']>> {
-    return (await this.start(name, options)).result();
+    return resultOf(this.client, options.id, { justStarted: await this.begin(name, options) });
   }
 
   /** Starts a task, or joins the one that has this id. It returns once Temporal has it, with or without a worker. */
@@ -53,20 +57,7 @@ export class TaskClient<Tasks extends Catalogue = Catalogue> {
     name: Name,
     options: StartOptions<Tasks[Name]['input']>,
   ): Promise<TaskHandle<Tasks[Name]['output']>> {
-    const start = startOf(options);
-    try {
-      await this.client.workflow.start(name, {
-        workflowId: options.id,
-        taskQueue: this.taskQueue,
-        args: [start],
-        workflowIdReusePolicy: 'REJECT_DUPLICATE',
-      });
-    } catch (error) {
-      if (!(error instanceof WorkflowExecutionAlreadyStartedError)) throw error;
-      const history = new RunHistory(this.client, options.id);
-      await history.read([(await firstEventOf(this.client, options.id)) ?? {}]);
-      refuseIfDifferent(history, name, start);
-    }
+    await this.begin(name, options);
     return new TaskHandle(this.client, options.id);
   }
 
@@ -82,8 +73,48 @@ export class TaskClient<Tasks extends Catalogue = Catalogue> {
     return new TaskHandle(this.client, id);
   }
 
+  /** Open tasks first, and then the latest to end. Temporal's list can be a moment behind. */
+  list(filter?: TaskFilter): AsyncGenerator<ListedTask> {
+    return tasksIn(this.client, this.taskQueue, filter);
+  }
+
+  /** The escalations and approvals that are open in the namespace, newest first. */
+  stuck(filter?: ListFilter & { tool?: string }): AsyncGenerator<Stuck> {
+    return stuckIn(this.client, filter);
+  }
+
+  /** Registers the search attributes by which tasks are filtered, and returns those that were missing. */
+  setUp(): Promise<string[]> {
+    return registerAttributes(this.client);
+  }
+
+  get namespace(): string {
+    return this.client.options.namespace;
+  }
+
   close(): Promise<void> {
     return this.client.connection.close();
+  }
+
+  /** Returns false if the task was there already. */
+  private async begin(name: string, options: Parameters<typeof startOf>[0] & { id: string }): Promise<boolean> {
+    const start = { ...startOf(options), trace: activeTrace() };
+    try {
+      await this.client.workflow.start(name, {
+        workflowId: options.id,
+        taskQueue: this.taskQueue,
+        args: [start],
+        staticDetails: WHERE_TO_LOOK,
+        workflowIdReusePolicy: 'REJECT_DUPLICATE',
+      });
+      return true;
+    } catch (error) {
+      if (!(error instanceof WorkflowExecutionAlreadyStartedError)) throw error;
+      const history = new RunHistory(this.client, options.id);
+      await history.read([(await firstEventOf(this.client, options.id)) ?? {}]);
+      refuseIfDifferent(history, name, start);
+      return false;
+    }
   }
 }
 

@@ -35,3 +35,8 @@ export class TaskInterrupted extends Error {
 export class ConversationEnded extends Error {
   override readonly name = 'ConversationEnded';
 }
+
+/** No rollback was started. */
+export class RollbackRefused extends Error {
+  override readonly name = 'RollbackRefused';
+}

@@ -1,13 +1,14 @@
 import type { Client } from '@temporalio/client';
-import type { Entry } from '../core/entries.js';
+import type { Entry, Reason } from '../core/entries.js';
 import { stepOf, type Ledger } from '../core/ledger.js';
-import { decodeOutcome, type Outcome } from '../core/outcome.js';
-import { asText, inspect } from '../core/readable.js';
+import type { Outcome } from '../core/outcome.js';
+import { asText } from '../core/readable.js';
 import type { Step } from '../core/step.js';
 import type { Said } from '../core/transcript.js';
-import { viewOf, withValues, type StepView } from '../core/view.js';
+import type { Json } from '../core/values.js';
+import { viewOf, type StepView } from '../core/view.js';
 import { describe, firstEventOf, pagesOf, RunHistory, type HistoryEvent } from './history.js';
-import { decisionOf, questionOf, type OpenQuestion, type RecordedDecision } from './status.js';
+import { Presenter, type OpenQuestion, type RecordedDecision, type StatusOptions } from './status.js';
 
 /** Something that an agent says to its user. */
 export interface Reply<Output = unknown> extends Said {
@@ -18,6 +19,14 @@ export interface Reply<Output = unknown> extends Said {
 }
 
 type Happening<Output> =
+  | {
+      type: 'task';
+      name: string;
+      labels: Record<string, string>;
+      context: unknown;
+      /** Taken over from another run. */ again: boolean;
+    }
+  | { type: 'stop'; reason: Reason }
   | { type: 'message'; role: 'user' | 'assistant'; text: string; messageId?: string }
   | { type: 'step'; step: StepView }
   | { type: 'question'; question: OpenQuestion }
@@ -26,19 +35,24 @@ type Happening<Output> =
   | { type: 'reply'; reply: Reply<Output> };
 
 /** Pass an event's `cursor` to `watch` to go on after it. */
-export type TaskEvent<Output = unknown> = Happening<Output> & { cursor: string };
+export type TaskEvent<Output = unknown> = Happening<Output> & {
+  cursor: string;
+  /** When Temporal recorded it. */ at: Date;
+};
 
 /** One run's history as events. The same history always gives the same ones, which is what makes a cursor. */
 export class RunEvents<Output> {
   readonly history: RunHistory;
   private readonly fresh: TaskEvent<Output>[] = [];
   private readonly states = new Map<Step, string>();
+  private readonly presenters = new WeakMap<Ledger, Presenter>();
   private count = 0;
 
   constructor(
     private readonly client: Client,
     id: string,
     readonly runId: string,
+    private readonly options: StatusOptions = {},
   ) {
     this.history = new RunHistory(client, id, (entry, ledger) => this.onEntry(entry, ledger));
   }
@@ -52,40 +66,67 @@ export class RunEvents<Output> {
   }
 
   private emit(happening: Happening<Output>): void {
-    this.fresh.push({ ...happening, cursor: `${this.runId}:${++this.count}` });
+    this.fresh.push({ ...happening, cursor: `${this.runId}:${++this.count}`, at: new Date(this.history.time) });
   }
 
   private onEntry(entry: Entry, ledger: Ledger | undefined): void {
-    if (entry.type === 'began' && entry.agent && entry.origin.ordinal === 1) {
+    if (!ledger)
+      return void (entry.type === 'said' && this.emit({ type: 'reply', reply: { ...entry.said, confirmations: [] } }));
+    const shown = this.presenters.get(ledger) ?? new Presenter(ledger, this.options);
+    this.presenters.set(ledger, shown);
+    const { name, labels = {}, context, agent, origin } = ledger.began;
+
+    if (entry.type === 'resumed' || (entry.type === 'inherited' && entry.last)) {
+      for (const step of ledger.steps) this.states.set(step, viewOf(step).state);
+    }
+    if (entry.type === 'began' || (entry.type === 'inherited' && entry.last)) {
+      this.emit({ type: 'task', name, labels, context: shown.value(context), again: entry.type !== 'began' });
+    }
+    if (entry.type === 'began' && agent && origin.ordinal === 1 && !this.history.start.carried) {
       const { conversation, input } = this.history.start;
-      if (!conversation) this.emit({ type: 'message', role: 'user', text: asText(input) });
+      if (!conversation)
+        this.emit({
+          type: 'message',
+          role: 'user',
+          text: asText(this.options.redacted ? (shown.value(input) as Json) : input),
+        });
       for (const earlier of conversation?.history ?? []) this.emit({ type: 'message', ...earlier });
     } else if (entry.type === 'heard') {
-      this.emit({ type: 'message', role: 'user', text: entry.letter.text ?? '', messageId: entry.letter.id });
-    } else if (entry.type === 'said') this.emit({ type: 'reply', reply: replyOf(entry.said, ledger) });
-    else if (entry.type === 'ended') this.emit({ type: 'outcome', outcome: decodeOutcome(entry.outcome) });
-    if (!ledger) return;
+      this.emit({
+        type: 'message',
+        role: 'user',
+        text: shown.text(entry.letter.text ?? ''),
+        messageId: entry.letter.id,
+      });
+    } else if (entry.type === 'said') this.emit({ type: 'reply', reply: replyOf(entry.said, ledger, shown) });
+    else if (entry.type === 'stopped') this.emit({ type: 'stop', reason: shown.reason(entry.reason) });
+    else if (entry.type === 'ended') this.emit({ type: 'outcome', outcome: shown.outcome(entry.outcome) });
+    else if (entry.type === 'asked') this.emit({ type: 'question', question: shown.question(entry.question) });
 
-    if (entry.type === 'asked') this.emit({ type: 'question', question: questionOf(ledger, entry.question) });
     const decided = entry.type === 'decided' ? ledger.decided.get(entry.decision.id) : undefined;
-    if (decided) this.emit({ type: 'decision', decision: decisionOf(decided) });
+    if (decided) this.emit({ type: 'decision', decision: shown.decision(decided) });
     const number = 'step' in entry ? entry.step : decided?.question.step;
-    if (number !== undefined) this.onStep(stepOf(ledger, number));
+    if (number !== undefined) this.onStep(stepOf(ledger, number), shown);
   }
 
-  private onStep(step: Step): void {
-    const view = viewOf(step);
-    if (view.state === (this.states.get(step) ?? 'pending')) return;
-    this.states.set(step, view.state);
-    this.emit({ type: 'step', step: withValues(view, inspect) });
+  private onStep(step: Step, shown: Presenter): void {
+    const { state } = viewOf(step);
+    if (state === (this.states.get(step) ?? 'pending')) return;
+    this.states.set(step, state);
+    this.emit({ type: 'step', step: shown.step(step) });
   }
 }
 
-function replyOf<Output>(said: Said, ledger: Ledger | undefined): Reply<Output> {
-  if (!ledger || said.kind === 'refused') return { ...said, confirmations: [] };
+function replyOf<Output>(said: Said, ledger: Ledger, shown: Presenter): Reply<Output> {
+  if (said.kind === 'refused') return { ...said, confirmations: [] };
   const open = [...ledger.open.values()].filter(({ kind }) => kind === 'confirmation');
-  const outcome = ledger.outcome && decodeOutcome<Output>(ledger.outcome);
-  return { ...said, confirmations: open.map((question) => questionOf(ledger, question)), outcome };
+  const outcome = ledger.outcome && shown.outcome<Output>(ledger.outcome);
+  return {
+    ...said,
+    text: shown.text(said.text),
+    confirmations: open.map((question) => shown.question(question)),
+    outcome,
+  };
 }
 
 /** A workflow's runs from `runId`, or the latest, back to the first that Temporal still keeps. */
@@ -105,7 +146,7 @@ export async function* runsBack(client: Client, id: string, runId?: string): Asy
 export async function* eventsOf<Output>(
   client: Client,
   id: string,
-  { cursor, ...options }: { cursor?: string; follow: boolean; signal?: AbortSignal },
+  { cursor, redacted, ...options }: StatusOptions & { cursor?: string; follow: boolean; signal?: AbortSignal },
 ): AsyncGenerator<TaskEvent<Output>> {
   const [, cursorRun, passed = '0'] = /^([\da-f-]{36}):(\d+)$/.exec(cursor ?? '') ?? [];
   if (cursor !== undefined && !cursorRun) throw new RangeError('That is not a cursor. Pass the `cursor` of an event.');
@@ -113,7 +154,7 @@ export async function* eventsOf<Output>(
   if (!runId) for await (const earlier of runsBack(client, id)) runId = earlier;
 
   for (let skip = Number(passed); runId; skip = 0) {
-    const run: RunEvents<Output> = new RunEvents(client, id, runId);
+    const run: RunEvents<Output> = new RunEvents(client, id, runId, { redacted });
     for await (const events of run.pages(options)) for (const event of events) if (skip-- <= 0) yield event;
     runId = run.history.nextRunId;
   }

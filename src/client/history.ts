@@ -1,15 +1,22 @@
 import { isGrpcServiceError, WorkflowNotFoundError, type Client } from '@temporalio/client';
 import type { Payload, SerializationContext } from '@temporalio/common';
+import { refOf } from '../core/keys.js';
+import type { Ledger } from '../core/ledger.js';
+import type { Letter } from '../core/transcript.js';
 import { isRecord } from '../core/values.js';
-import type { Start } from '../protocol/envelope.js';
+import { isEnvelope, type ResultOf, type Start } from '../protocol/envelope.js';
 import { Ledgers, type OnEntry } from '../protocol/fold.js';
-import { ACTIVITY_PREFIX, FAILURE } from '../protocol/names.js';
+import { ACTIVITY, ACTIVITY_PREFIX, FAILURE, QUESTION_WORKFLOW } from '../protocol/names.js';
 import { TaskNotFound } from './errors.js';
+import { Resets } from './resets.js';
 
 type Page = Awaited<ReturnType<Client['workflowService']['getWorkflowExecutionHistory']>>;
 export type HistoryEvent = NonNullable<NonNullable<Page['history']>['events']>[number];
 
 const GRPC_NOT_FOUND = 5;
+
+const nanosOf = ({ eventTime }: HistoryEvent) =>
+  BigInt(Number(eventTime?.seconds ?? 0)) * 1_000_000_000n + BigInt(eventTime?.nanos ?? 0);
 
 /** Of Temporal's causes for a failed workflow task: an unhandled failure in the workflow's code, and nondeterminism. */
 const CAUSES_IN_CODE = [14, 24];
@@ -93,7 +100,19 @@ export class RunHistory {
   workflowError?: string;
   /** Set once the workflow has continued as new. */
   nextRunId?: string;
+  previousRunId?: string;
+  runId = '';
+  firstRunId = '';
+  taskQueue = '';
+  /** In nanoseconds. */
+  startedAt = 0n;
+  closedAt?: number;
+  /** The time of the event that is being read, or was read last. */
+  time = 0;
   lastEventId = 0;
+  readonly resets = new Resets();
+  /** What the user said in each request of a conversation, by the task's ref. */
+  readonly messages = new Map<string, Letter[]>();
   /** The ids of Backstitch's running activities, by the events that scheduled them. */
   private readonly running = new Map<number, string>();
 
@@ -102,11 +121,30 @@ export class RunHistory {
     readonly id: string,
     onEntry?: OnEntry,
   ) {
-    this.ledgers = new Ledgers(onEntry);
+    this.ledgers = new Ledgers((entry, ledger) => {
+      const ref = entry.type === 'heard' && ledger && refOf(ledger.began.origin);
+      if (ref) this.messages.set(ref, [...(this.messages.get(ref) ?? []), entry.letter]);
+      onEntry?.(entry, ledger);
+    });
+  }
+
+  /** It was reset, and its ledgers may not be true until a worker has read the runs that were abandoned. */
+  get isMisled(): boolean {
+    const { abandonedRuns, verdict } = this.resets;
+    const takenOver = this.ledgers.all.filter(({ version }) => version >= 0).length;
+    return abandonedRuns.length > 0 && (!verdict || takenOver < (verdict.takeOver?.length ?? 0));
+  }
+
+  /** A request of a conversation goes by the ids of its messages, and any other task by its number. */
+  namesOf({ began: { origin } }: Ledger): string[] {
+    return this.start.conversation
+      ? (this.messages.get(refOf(origin)) ?? []).map(({ id }) => id)
+      : [`${origin.ordinal}`];
   }
 
   async read(events: HistoryEvent[]): Promise<void> {
     for (const event of events) {
+      this.time = Number(nanosOf(event) / 1_000_000n);
       await this.readActivity(event);
       await this.readWorkflow(event);
       this.lastEventId = Math.max(this.lastEventId, Number(event.eventId));
@@ -118,12 +156,15 @@ export class RunHistory {
     if (scheduled?.activityType?.name?.startsWith(ACTIVITY_PREFIX)) {
       const activityId = scheduled.activityId ?? '';
       this.running.set(Number(event.eventId), activityId);
+      if (scheduled.activityType.name === ACTIVITY.write) this.resets.onWrite(Number(event.eventId), nanosOf(event));
       await this.fold(scheduled.input?.payloads, { activityId, isLocal: false });
     }
 
     const completed = event.activityTaskCompletedEventAttributes;
     const activityId = completed && this.running.get(Number(completed.scheduledEventId));
     if (activityId) await this.fold(completed.result?.payloads, { activityId, isLocal: false });
+    const ended = completed ?? event.activityTaskFailedEventAttributes ?? event.activityTaskTimedOutEventAttributes;
+    if (ended) this.resets.onActivityEnd(Number(ended.scheduledEventId));
 
     const marker = event.markerRecordedEventAttributes;
     if (marker?.markerName === 'core_local_activity') {
@@ -137,14 +178,31 @@ export class RunHistory {
     const started = event.workflowExecutionStartedEventAttributes;
     if (started) {
       this.workflowType = started.workflowType?.name ?? '';
+      this.runId = started.originalExecutionRunId ?? '';
+      this.firstRunId = started.firstExecutionRunId ?? '';
+      this.previousRunId = started.continuedExecutionRunId || undefined;
+      this.taskQueue = started.taskQueue?.name ?? '';
+      this.startedAt = nanosOf(event);
       const start = await this.decode(started.input?.payloads);
       if (isRecord(start)) this.start = start;
       this.ledgers.read(this.start.carried);
     }
     if (event.workflowTaskCompletedEventAttributes) delete this.workflowError;
     // The server also fails workflow tasks for its own passing reasons, with no failure of the code's.
-    const { cause, failure: trouble } = event.workflowTaskFailedEventAttributes ?? {};
+    const { cause, failure: trouble, baseRunId, newRunId } = event.workflowTaskFailedEventAttributes ?? {};
     if (CAUSES_IN_CODE.includes(Number(cause))) this.workflowError = trouble?.message ?? 'The workflow task failed.';
+    const child = event.childWorkflowExecutionStartedEventAttributes;
+    const { workflowId: childId, runId: childRun } = child?.workflowExecution ?? {};
+    if (child?.workflowType?.name === QUESTION_WORKFLOW && childId && childRun)
+      this.resets.questions.set(childId, childRun);
+    this.resets.questions.delete(
+      event.childWorkflowExecutionCompletedEventAttributes?.workflowExecution?.workflowId ?? '',
+    );
+    if (baseRunId && newRunId) {
+      this.resets.onReset(baseRunId, this.time);
+      this.runId = newRunId;
+      delete this.workflowError;
+    }
 
     const completed = event.workflowExecutionCompletedEventAttributes;
     const failure = event.workflowExecutionFailedEventAttributes?.failure;
@@ -160,10 +218,15 @@ export class RunHistory {
     else if (event.workflowExecutionTimedOutEventAttributes) this.closed = 'hit a server timeout';
     else if (event.workflowExecutionCanceledEventAttributes) this.closed = 'was cancelled';
     this.nextRunId = event.workflowExecutionContinuedAsNewEventAttributes?.newExecutionRunId ?? undefined;
+    if (this.closed) this.closedAt ??= this.time;
   }
 
   private async fold(...payload: Parameters<RunHistory['decode']>): Promise<void> {
-    this.ledgers.read(await this.decode(...payload));
+    const decoded = await this.decode(...payload);
+    this.ledgers.read(decoded);
+    const { verdict } = (isEnvelope(decoded) ? decoded : {}) as Partial<ResultOf<'checkReset'>>;
+    if (verdict) this.resets.verdict = verdict;
+    if (verdict?.takeOver) this.ledgers.clear();
   }
 
   private decode(payloads: Payload[] | null | undefined, activity?: { activityId: string; isLocal: boolean }) {
@@ -173,4 +236,11 @@ export class RunHistory {
       : { type: 'workflow', ...workflow };
     return decodeFirst(this.client, payloads, context);
   }
+}
+
+/** By default the latest run. */
+export async function readRun(client: Client, id: string, runId?: string): Promise<RunHistory> {
+  const history = new RunHistory(client, id);
+  for await (const events of pagesOf(client, id, { runId })) await history.read(events);
+  return history;
 }

@@ -7,6 +7,7 @@ export { createClient, type StartOptions, type TaskClient, type TasksOf } from '
 export {
   ConversationEnded,
   DecisionRefused,
+  RollbackRefused,
   TaskConflict,
   TaskInterrupted,
   TaskNotFound,
@@ -14,5 +15,9 @@ export {
 } from './errors.js';
 export type { Reply, TaskEvent, TranscriptItem } from './events.js';
 export type { SendOptions, SendResult } from './send.js';
-export type { Resolution, Result, TaskHandle } from './handle.js';
-export type { OpenQuestion, RecordedDecision, TaskState, TaskStatus } from './status.js';
+export type { AuditEvent } from './audit-trail.js';
+export type { Resolution, TaskHandle } from './handle.js';
+export type { ListedTask, ListFilter, Stuck, TaskFilter } from './list.js';
+export type { RollbackPlan, RollbackTarget } from './rollback.js';
+export type { Result } from './waiting.js';
+export type { OpenQuestion, RecordedDecision, StatusOptions, TaskState, TaskStatus } from './status.js';

@@ -9,7 +9,8 @@ import { MESSAGE_SIGNAL } from '../protocol/names.js';
 import { ConversationEnded, TaskConflict, TaskNotFound, TaskRefused } from './errors.js';
 import { RunEvents, runsBack, transcriptOf, type Reply, type TaskEvent, type TranscriptItem } from './events.js';
 import { describe } from './history.js';
-import { notStarted, refuseIfDifferent, startOf } from './start.js';
+import { notStarted, refuseIfDifferent, startOf, WHERE_TO_LOOK } from './start.js';
+import { activeTrace } from './trace.js';
 
 export type SendOptions = WithContext & {
   /** The conversation's id. */
@@ -39,7 +40,7 @@ export async function send<Output>(
 ): Promise<SendResult<Output>> {
   const { id, messageId, text, confirm, context, history } = options;
   const start = { ...startOf({ id, context }), conversation: { history: checkedHistory(id, history) } };
-  const letter = { id: messageId, text, confirm };
+  const letter = { id: messageId, text, confirm, trace: activeTrace() };
   const objection = objectionToLetter(letter);
   if (objection) throw new TaskRefused(`The message to "${id}" was not sent: ${objection}.`);
   await refuseIfFlooded(client, id);
@@ -51,6 +52,7 @@ export async function send<Output>(
       workflowId: id,
       taskQueue,
       args: [start],
+      staticDetails: WHERE_TO_LOOK,
       signal: MESSAGE_SIGNAL,
       signalArgs: [posted],
       workflowIdReusePolicy: 'REJECT_DUPLICATE',
@@ -87,7 +89,9 @@ async function findReply<Output>(client: Client, search: Search): Promise<Reply<
   }
 
   const { nextRunId, refusal, closed } = run.history;
-  if (nextRunId) return findReply(client, { ...search, runId: nextRunId });
+  // After a reset, another run has taken this one's place.
+  const runId = nextRunId ?? (await describe(client, id)).runId;
+  if (runId !== search.runId) return findReply(client, { ...search, runId });
   if (refusal) throw new TaskRefused(`Conversation "${id}" was refused. ${refusal} Start it again under a new id.`);
   throw new ConversationEnded(
     `Conversation "${id}" has ended (it ${closed}), with no reply to message "${letter.id}". Start a new one.`,

@@ -9,6 +9,9 @@ import type { RunHistory } from './history.js';
 
 const MAX_ID_BYTES = 255;
 
+/** For the Web UI. */
+export const WHERE_TO_LOOK = 'Current Details has the ledger while a worker is running. `backstitch show` needs none.';
+
 export const notStarted = (id: string, why: string) => new TaskRefused(`Task "${id}" was not started: ${why}.`);
 
 /** The workflow's argument for what a caller gave, which is checked as far as can be without a worker. */

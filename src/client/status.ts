@@ -1,21 +1,20 @@
+import { Display } from '../core/display.js';
 import type { Reason } from '../core/entries.js';
 import { stepOf, type Decided, type Ledger } from '../core/ledger.js';
 import { decodeOutcome, type Outcome } from '../core/outcome.js';
-import { isEscalation, type Decision, type Question } from '../core/questions.js';
+import type { Decision, Question } from '../core/questions.js';
 import { inspect } from '../core/readable.js';
+import { stateOf, type LedgerState } from '../core/standing.js';
+import type { Step } from '../core/step.js';
+import type { Encoded } from '../core/values.js';
 import { viewOf, withValues, type StepView } from '../core/view.js';
+import { ROLLBACK_WORKFLOW } from '../protocol/names.js';
 import type { RunHistory } from './history.js';
 
 export type TaskState =
-  | 'running'
-  | 'committing'
-  | 'rolling_back'
-  | 'awaiting_approval'
-  | 'awaiting_user'
-  | 'escalated'
+  | LedgerState
   /** A conversation with no request in its current run. */
   | 'idle'
-  | Outcome['status']
   /** It never began. */
   | 'refused'
   /** Its workflow ended before it did, and nothing was undone. */
@@ -33,7 +32,13 @@ export interface RecordedDecision extends Decision<unknown> {
 
 export interface TaskStatus<Output = unknown> {
   id: string;
+  /** The workflow that holds the task: its own, or that of its late rollback. */
+  workflowId: string;
+  runId: string;
   name: string;
+  labels: Record<string, string>;
+  /** Where a workflow can hold several tasks: what `rollback` knows this one by. */
+  request?: string;
   state: TaskState;
   steps: StepView[];
   /** What it is waiting for a person to answer. */
@@ -46,64 +51,89 @@ export interface TaskStatus<Output = unknown> {
   error?: string;
 }
 
-export const questionOf = (ledger: Ledger, question: Question): OpenQuestion => ({
-  ...question,
-  input: inspect(stepOf(ledger, question.step).input),
-});
-
-export const decisionOf = ({ question, decision, at }: Decided): RecordedDecision => ({
-  ...decision,
-  output: inspect(decision.output),
-  step: question.step,
-  at,
-});
-
-function stateOf({ outcome, open, phase, listening }: Ledger, closed: boolean): TaskState {
-  if (outcome) return outcome.status;
-  if (closed) return 'interrupted';
-  const questions = [...open.values()];
-  if (questions.some(isEscalation)) return 'escalated';
-  if (questions.some(({ kind }) => kind === 'approval')) return 'awaiting_approval';
-  if (questions.length > 0 || listening) return 'awaiting_user';
-  return phase === 'stopped' ? 'rolling_back' : phase === 'committing' ? 'committing' : 'running';
+export interface StatusOptions {
+  /** For showing to people: secrets are hidden as in the log, and every value is plain JSON. */
+  redacted?: boolean;
 }
 
-export function statusOf<Output>(history: RunHistory, ledger: Ledger | undefined): TaskStatus<Output> {
-  const { id, closed, refusal } = history;
+/** The parts of a ledger as the client gives them out. */
+export class Presenter {
+  private readonly display?: Display;
+
+  constructor(
+    private readonly ledger: Ledger,
+    { redacted }: StatusOptions,
+  ) {
+    if (redacted) this.display = new Display(ledger);
+  }
+
+  value(value: Encoded): unknown {
+    return this.display ? this.display.value(value) : inspect(value);
+  }
+
+  text(text: string): string {
+    return this.display?.text(text) ?? text;
+  }
+
+  step(step: Step): StepView {
+    this.display?.catchUp([step]);
+    return this.display?.step(step) ?? withValues(viewOf(step), inspect);
+  }
+
+  question(question: Question): OpenQuestion {
+    const { input } = this.step(stepOf(this.ledger, question.step));
+    return { ...(this.display?.question(question) ?? question), input };
+  }
+
+  decision({ question, decision, at }: Decided): RecordedDecision {
+    return { ...decision, output: this.value(decision.output), step: question.step, at };
+  }
+
+  reason(reason: Reason): Reason {
+    return this.display?.reason(reason) ?? reason;
+  }
+
+  outcome<Output>(outcome: Outcome<Encoded>): Outcome<Output> {
+    if (outcome.status !== 'committed') return { ...outcome, reason: this.reason(outcome.reason) };
+    return this.display ? { ...outcome, output: this.value(outcome.output) as Output } : decodeOutcome(outcome);
+  }
+}
+
+export const requestOf = (history: RunHistory, ledger: Ledger): string | undefined =>
+  ledger.began.whole || history.workflowType === ROLLBACK_WORKFLOW ? undefined : history.namesOf(ledger)[0];
+
+/** What one run's history says of one task, or of none that has begun. */
+export function statusOf<Output>(
+  history: RunHistory,
+  ledger: Ledger | undefined,
+  options: StatusOptions = {},
+): TaskStatus<Output> {
+  const { id, runId, closed, refusal } = history;
+  const place = { id, workflowId: id, runId };
   const error = refusal ?? (closed ? `The workflow ${closed} before the task had an outcome.` : history.workflowError);
   if (!ledger) {
     const idle = history.start.carried?.desk.inbox.length === 0;
     const state = refusal ? 'refused' : idle ? 'idle' : closed ? 'interrupted' : 'running';
-    return {
-      id,
-      name: history.workflowType,
-      state,
-      steps: [],
-      questions: [],
-      decisions: [],
-      error: idle ? history.workflowError : error,
-    };
+    const nothing = { labels: {}, steps: [], questions: [], decisions: [] };
+    return { ...place, name: history.workflowType, state, ...nothing, error: idle ? history.workflowError : error };
   }
 
-  const state = stateOf(ledger, closed !== undefined);
-  const steps = ledger.steps.map((step) => withValues(viewOf(step), inspect));
+  const shown = new Presenter(ledger, options);
+  const state = closed && !ledger.outcome ? 'interrupted' : stateOf(ledger);
+  const steps = ledger.steps.map((step) => shown.step(step));
   // Nobody is left to hear how these ended.
   if (state === 'interrupted') for (const step of steps) if (step.state === 'sending') step.state = 'unknown';
   return {
-    id,
+    ...place,
     name: ledger.began.name,
+    labels: ledger.began.labels ?? {},
+    request: requestOf(history, ledger),
     state,
     steps,
-    questions: (closed ? [] : [...ledger.open.values()]).map((question) => questionOf(ledger, question)),
-    decisions: [...ledger.decided.values()].map(decisionOf),
-    reason: ledger.reason,
-    outcome: ledger.outcome && decodeOutcome(ledger.outcome),
-    error: ledger.outcome ? undefined : error,
+    questions: (closed ? [] : [...ledger.open.values()]).map((question) => shown.question(question)),
+    decisions: [...ledger.decided.values()].map((decided) => shown.decision(decided)),
+    reason: ledger.reason && shown.reason(ledger.reason),
+    outcome: ledger.outcome && shown.outcome(ledger.outcome),
+    error: ledger.outcome || error === undefined ? undefined : shown.text(error),
   };
-}
-
-/** Of a workflow's tasks, the one that most needs to be looked at: waiting for a person, else unfinished, else last. */
-export function currentStatusOf<Output>(history: RunHistory): TaskStatus<Output> {
-  const { all } = history.ledgers;
-  return statusOf(history, all.find(({ open }) => open.size > 0) ?? all.find(({ outcome }) => !outcome) ?? all.at(-1));
 }

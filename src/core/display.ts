@@ -3,6 +3,7 @@ import type { Ledger } from './ledger.js';
 import type { Question } from './questions.js';
 import { Redactor } from './redactor.js';
 import type { Step } from './step.js';
+import { stepLabel } from './text.js';
 import type { Encoded, Json } from './values.js';
 import { viewOf, type StepView } from './view.js';
 
@@ -68,7 +69,14 @@ export class Display {
 export const mayStand = (step: Pick<StepView, 'state' | 'effect'>): boolean =>
   step.effect !== 'read' && ['sending', 'unknown', 'applied', 'undoing', 'left'].includes(step.state);
 
-/** Text from a user, a model or a tool on one line, with nothing in it that a terminal or a browser would act on. */
-export const oneLine = (text: string): string => text.replace(/[\p{Cc}\p{Bidi_Control}\p{Zl}\p{Zp}]+/gu, ' ');
+/** What a terminal or a browser would act on. */
+export const UNPRINTABLE = /[\p{Cc}\p{Bidi_Control}\p{Zl}\p{Zp}]/gu;
+
+export const oneLine = (text: string): string => text.replace(UNPRINTABLE, ' ');
+
+export const unicodeEscape = (mark: string): string => `\\u${mark.charCodeAt(0).toString(16).padStart(4, '0')}`;
 
 export const inWords = (name: string): string => name.replaceAll('_', ' ');
+
+export const standingLabel = (step: StepView): string =>
+  `${stepLabel(step)}${step.state === 'applied' ? '' : ` (${step.state})`}`;

@@ -54,6 +54,9 @@ export interface Began {
   agent: boolean;
   origin: Origin;
   context?: Encoded;
+  at: number;
+  /** It is its whole workflow. */
+  whole?: true;
   /** The fields of the context by which the task can be found. */
   labels?: Record<string, string>;
   /** The namespace has Backstitch's search attributes. */

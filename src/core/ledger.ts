@@ -117,7 +117,7 @@ export function apply(ledger: Ledger, entry: Entry): void {
     case 'ended':
       ledger.phase = 'ended';
       ledger.outcome = entry.outcome;
-      if (entry.outcome.status === 'committed') delete ledger.reason;
+      ledger.reason = entry.outcome.status === 'committed' ? undefined : entry.outcome.reason;
       return;
     default:
       return change(ledger, entry.step, (step) => advance(step, entry));

@@ -6,23 +6,33 @@ import { decode, encode, isRecord, sizeOf, type Encoded } from './values.js';
 
 /** Only the engine withdraws a request, when the task has moved on. */
 export type ApprovalAction = 'approve' | 'deny' | 'confirm' | 'decline' | 'withdraw';
-export type EscalationAction = 'retry' | 'done' | 'leave' | 'applied' | 'not_applied' | 'rollback' | 'overwrite';
+export const ESCALATION_ACTIONS = [
+  'retry',
+  'done',
+  'leave',
+  'applied',
+  'not_applied',
+  'rollback',
+  'overwrite',
+] as const;
+export type EscalationAction = (typeof ESCALATION_ACTIONS)[number];
 export type Action = ApprovalAction | EscalationAction;
+
+export const ESCALATIONS = [
+  'unknown_outcome',
+  'compensation_failed',
+  'record_changed',
+  'past_no_return',
+  'handover',
+  'tool_missing',
+  'reset',
+] as const;
 
 /** Something that a task waits for a person to answer: an operator's approval, a user's confirmation, or an escalation. */
 export interface Question {
   /** The step's key and a count, so it names one call with its exact arguments, and is never used again. */
   id: string;
-  kind:
-    | 'approval'
-    | 'confirmation'
-    | 'handover'
-    | 'unknown_outcome'
-    | 'compensation_failed'
-    | 'past_no_return'
-    | 'tool_missing'
-    | 'record_changed'
-    | 'reset';
+  kind: 'approval' | 'confirmation' | (typeof ESCALATIONS)[number];
   step: number;
   tool: string;
   message: string;
@@ -37,7 +47,8 @@ export interface Question {
   expiresAt?: number;
 }
 
-export const isEscalation = ({ kind }: Question): boolean => kind !== 'approval' && kind !== 'confirmation';
+export const isEscalation = ({ kind }: Pick<Question, 'kind'>): boolean =>
+  kind !== 'approval' && kind !== 'confirmation';
 
 export const isForOperator = ({ kind }: Question): boolean => kind !== 'confirmation';
 

@@ -18,3 +18,8 @@ export function stateOf({ outcome, open, phase, listening }: Ledger): LedgerStat
 /** Of a workflow's tasks, the one that most needs to be looked at: waiting for a person, else unfinished, else last. */
 export const mostPressing = (ledgers: Ledger[]): Ledger | undefined =>
   ledgers.find(({ open }) => open.size > 0) ?? ledgers.find(({ outcome }) => !outcome) ?? ledgers.at(-1);
+
+/** The states by which tasks can be listed. One that is committing or rolling back is listed as running. */
+export const OPEN_STATES = ['running', 'awaiting_approval', 'awaiting_user', 'escalated'] as const;
+export const OUTCOMES = ['committed', 'rolled_back', 'partial'] as const;
+export const LISTED_STATES = [...OPEN_STATES, ...OUTCOMES, 'interrupted'] as const;

@@ -13,9 +13,9 @@ const PAGE_BYTES = 512 * 1024;
 
 /**
  * The entries from which another run takes over a ledger whose own run ended at `closedAt`, one for each payload.
- * Whatever was in flight then is in doubt.
+ * Whatever was in flight then is in doubt. With `keepOutcome`, a task that has ended only says so again.
  */
-export function handOver(ledger: Ledger, closedAt: number): [Resumed, ...Inherited[]] {
+export function handOver(ledger: Ledger, closedAt: number, keepOutcome: boolean): [Resumed, ...Inherited[]] {
   const { began, nextStep, asked, version, outcome } = ledger;
   const policies = [...ledger.policies].map(([tool, policy]): [string, Policy] => [tool, withoutResending(policy)]);
   let page: Inherited = { type: 'inherited', steps: [] };
@@ -30,7 +30,11 @@ export function handOver(ledger: Ledger, closedAt: number): [Resumed, ...Inherit
     page.steps.push(inherited);
     bytes += sizeOf(inherited);
   }
-  page.last = { landed: ledger.landed.map(({ step }) => step), version: version + 1, outcome };
+  page.last = {
+    landed: ledger.landed.map(({ step }) => step),
+    version: version + 1,
+    outcome: keepOutcome ? outcome : undefined,
+  };
   return [{ type: 'resumed', began, policies, steps: [], landed: [], decided: [], nextStep, asked }, ...pages];
 }
 

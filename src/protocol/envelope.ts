@@ -3,7 +3,8 @@ import type { Memory } from '../core/agent/memory.js';
 import type { AgentPlan } from '../core/agent/plan.js';
 import type { Usage } from '../core/budget.js';
 import type { Duration } from '../core/duration.js';
-import type { Answered, Began, Called, Entry, Resumed } from '../core/entries.js';
+import type { Answered, Began, Called, Entry, Inherited, Reason, Resumed, Trace } from '../core/entries.js';
+import type { Origin } from '../core/keys.js';
 import type { Outcome } from '../core/outcome.js';
 import type {
   AttemptRequest,
@@ -13,8 +14,9 @@ import type {
   Thought,
   VerifyRequest,
 } from '../core/ports.js';
+import type { Question } from '../core/questions.js';
 import type { Letter } from '../core/transcript.js';
-import { isRecord, type Encoded } from '../core/values.js';
+import { isRecord, type Encoded, type Json } from '../core/values.js';
 
 /** The version of the entries and of the payloads that carry them. */
 export const FORMAT = 1;
@@ -44,6 +46,8 @@ export interface Start {
   deadline?: Duration;
   conversation?: { history?: EarlierMessage[] };
   carried?: Carried;
+  /** The caller's span. */
+  trace?: Trace;
 }
 
 /** What an agent takes over continue-as-new. */
@@ -62,15 +66,69 @@ export interface Posted {
 }
 
 /** The result of a workflow that is one task, or the details of its failure. Its `ended` entry leaves the outcome out. */
-export type Closing = Outcome<Encoded> & Omit<Envelope, 'entries'> & { entries?: (Entry | { type: 'ended' })[] };
+export type Closing = Outcome<Encoded> &
+  Omit<Envelope, 'entries'> & { origin: Origin; entries?: (Entry | { type: 'ended' })[] };
+
+/** The argument of the workflow that undoes a task after it has ended. */
+export interface LateRollback {
+  origin: Origin;
+  by: string;
+  reason: string;
+  /** If the task was a request of a conversation: how it began. */
+  conversation?: { request: string };
+}
+
+export interface RollbackMemo {
+  taskId: string;
+  name: string;
+  labels?: Record<string, string>;
+  /** The task was its whole workflow. */
+  whole: boolean;
+}
+
+/** The memo of a question's workflow. Its question has no text. */
+export interface QuestionMemo {
+  taskId: string;
+  /** The workflow that waits for the answer: the task's own, or that of its late rollback. */
+  workflowId: string;
+  name: string;
+  labels?: Record<string, string>;
+  question: Question;
+}
+
+export interface NotifyRequest extends QuestionMemo {
+  runId: string;
+  context: Encoded;
+  input?: Json;
+  reminder: number;
+}
+
+/** What a workflow tells its worker for the metrics, and never in a replay. */
+export type Observation =
+  | { type: 'asked'; kind: Question['kind']; tool: string }
+  | { type: 'repeat'; tool: string }
+  | {
+      type: 'ended';
+      name: string;
+      agent: boolean;
+      taskId: string;
+      trace?: Trace;
+      beganAt: number;
+      status: Outcome['status'];
+      reason?: Reason['kind'];
+      breaker?: string;
+      used?: { turns: number; tokens: number };
+    };
 
 export interface BeginRequest {
   name: string;
   agent: boolean;
   conversation?: boolean;
+  whole?: boolean;
   /** An agent's. A saga checks its own. */
   input?: Encoded;
   context: Encoded;
+  trace?: Trace;
 }
 
 export type Beginning =
@@ -84,9 +142,16 @@ export interface Activities {
   think: { request: ThinkRequest | { omitted: true }; result: Thought | { omitted: true } };
   read: { request: AttemptRequest; result: { entries: [Answered] } };
   verify: { request: VerifyRequest; result: { objection?: string } };
-  write: { request: AttemptRequest; result: { entries: [Answered] } };
+  /** With the run that scheduled it, since a reset hands an attempt that was in flight out again. */
+  write: { request: AttemptRequest & { runId: string }; result: { entries: [Answered] } };
   onOutcome: { request: Notification; result: object };
   record: { request: object; result: object };
+  notify: { request: NotifyRequest; result: { remindAfter: number } };
+  load: {
+    request: { origin: Origin; late: boolean; page: number };
+    result: { entries: [Resumed | Inherited] } | { refusal: string };
+  };
+  checkReset: { request: object; result: { verdict: { runId: string; takeOver?: Origin[] } } };
 }
 
 export type RequestOf<Name extends keyof Activities> = Activities[Name]['request'];

@@ -46,6 +46,11 @@ export class Ledgers {
     }
   }
 
+  /** For the ledgers that a reset has made untrue. */
+  clear(): void {
+    this.byOrdinal.clear();
+  }
+
   private fold(ordinal: number, entry: Entry): void {
     const ledger = this.byOrdinal.get(ordinal);
     if (entry.type === 'began' || entry.type === 'resumed') this.byOrdinal.set(ordinal, openLedger(entry));

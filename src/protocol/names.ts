@@ -1,6 +1,6 @@
 export const ACTIVITY_PREFIX = 'backstitch.';
 
-/** `write`, `record` and `onOutcome` are regular activities. The others are local. */
+/** Those up to `verify` are local activities, and the rest are regular. */
 export const ACTIVITY = {
   begin: 'backstitch.begin',
   prepare: 'backstitch.prepare',
@@ -10,6 +10,9 @@ export const ACTIVITY = {
   write: 'backstitch.write',
   record: 'backstitch.record',
   onOutcome: 'backstitch.onOutcome',
+  notify: 'backstitch.notify',
+  load: 'backstitch.load',
+  checkReset: 'backstitch.checkReset',
 } as const;
 
 /** Takes a decision as plain JSON, and ignores one that it cannot use. */
@@ -20,14 +23,27 @@ export const DECISION_UPDATE = 'backstitch.decide';
 
 export const MESSAGE_SIGNAL = 'backstitch.message';
 
+/** Text from the engine for a conversation's model. */
+export const NOTICE_SIGNAL = 'backstitch.notice';
+
 /** The type of the workflow that runs an agent's `onOutcome`. */
 export const OUTCOME_WORKFLOW = 'backstitch.outcome';
+
+/** The type of the workflow that stands for an open escalation or approval. */
+export const QUESTION_WORKFLOW = 'backstitch.question';
+
+/** The type of the workflow that undoes a task after it has ended. */
+export const ROLLBACK_WORKFLOW = 'backstitch.rollback';
+
+/** The field of a workflow's memo in which these two say what they are about. */
+export const MEMO = 'backstitch';
 
 /** The types of the failures with which a workflow or an update ends. */
 export const FAILURE = {
   rolled_back: 'RolledBack',
   partial: 'PartiallyRolledBack',
   refused: 'TaskRefused',
+  reset: 'WorkflowReset',
   decisionRefused: 'DecisionRefused',
 } as const;
 

@@ -113,7 +113,7 @@ export class Judge {
   }
 
   /** The states that the outcome can mean, the cheapest first. */
-  private async *referencesFor(observed: Observed): AsyncGenerator<Json> {
+  private async *referencesFor(observed: Observed): AsyncGenerator<Json, void, void> {
     const due = dueKeys(observed).join();
     if (!due) return yield observed.before;
     if (this.clean && toolsDue(this.clean) === toolsDue(observed)) yield this.clean.after;

@@ -1,3 +1,4 @@
+import { oneLine } from '../core/display.js';
 import type { Fault } from './faults.js';
 import type { Verdict } from './judge.js';
 import { show, type Difference } from './state.js';
@@ -8,7 +9,7 @@ const DIFFERENCES_SHOWN = 20;
 export const lines = (...parts: (string | string[])[]): string =>
   parts
     .flatMap((part) => (typeof part === 'string' ? part : part.map((line) => `  ${line}`)))
-    .map((line) => line.replace(/\p{Cc}/gu, ' '))
+    .map(oneLine)
     .join('\n');
 
 export function describeDifferences(differences: Difference[]): string[] {

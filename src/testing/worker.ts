@@ -25,7 +25,7 @@ export function simulatedWorker(world: World): (activity: Activity, reply: (resu
       case 'begin': {
         const request = { name, agent: !saga, conversation: messages !== undefined, input, context };
         const origin = { namespace: 'simulated', workflowId: id, runId: id, ...activity.request };
-        return soon(() => begin(host.registry, request, origin));
+        return soon(() => begin(host, request, origin));
       }
       case 'prepare':
         return soon(() => prepareForSaga(host, activity.request));

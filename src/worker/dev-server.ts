@@ -3,8 +3,9 @@ import { once } from 'node:events';
 import { mkdir, readFile, rm, writeFile } from 'node:fs/promises';
 import { dirname, resolve } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { Connection } from '@temporalio/client';
+import { Client, Connection } from '@temporalio/client';
 import getPort, { clearLockedPorts } from 'get-port';
+import { registerAttributes } from '../client/setup.js';
 import { findTemporal } from './temporal-binary.js';
 
 export interface DevServerOptions {
@@ -111,9 +112,7 @@ async function becomesReady(server: ChildProcess, address: string): Promise<bool
     if (server.exitCode !== null || server.signalCode !== null) return false;
     const connection = Connection.lazy({ address, interceptors: [] });
     try {
-      await connection.withDeadline(Date.now() + 2000, () =>
-        connection.workflowService.listWorkflowExecutions({ namespace: 'default', pageSize: 1 }),
-      );
+      await connection.withDeadline(Date.now() + 5000, () => registerAttributes(new Client({ connection })));
       return true;
     } catch {
       // Not yet.

@@ -1,3 +1,4 @@
 export { ConnectionFailed, type ConnectionOptions } from '../protocol/connection.js';
 export { startDevServer, type DevServer, type DevServerOptions } from './dev-server.js';
+export type { Notice } from './notices.js';
 export { createWorker, type TaskWorker, type WorkerOptions } from './worker.js';

@@ -1,6 +1,9 @@
 import { IllegalStateError } from '@temporalio/common';
 import { DefaultLogger, Runtime, type Logger } from '@temporalio/worker';
+import { DefinitionError } from '../activities/errors.js';
 import type { Log } from '../activities/log.js';
+import { messageOf } from '../core/text.js';
+import { HISTOGRAM_BUCKETS } from './metrics.js';
 
 /** Temporal's warnings and errors, as lines of the worker's log. */
 export const temporalLogger = (log: Log): Logger =>
@@ -16,11 +19,28 @@ export const temporalLogger = (log: Log): Logger =>
 const isOutcome = (error: unknown) =>
   /^The task (was rolled back|stopped)/.test((error as Error | undefined)?.message ?? '');
 
+let servingMetricsAt: string | undefined;
+
 /** Temporal has one runtime to a process. If the application has set it up already, its choices stand. */
-export function installRuntime(logger: Logger): void {
+export function installRuntime(logger: Logger, metricsAddress: string | undefined): void {
+  const metrics = metricsAddress && {
+    prometheus: { bindAddress: metricsAddress, histogramBucketOverrides: HISTOGRAM_BUCKETS },
+  };
   try {
-    Runtime.install({ logger, telemetryOptions: { logging: { forward: {}, filter: { core: 'WARN' } } } });
+    Runtime.install({
+      logger,
+      telemetryOptions: { logging: { forward: {}, filter: { core: 'WARN' } }, ...(metrics && { metrics }) },
+    });
+    servingMetricsAt = metricsAddress;
   } catch (error) {
-    if (!(error instanceof IllegalStateError)) throw error;
+    if (metricsAddress === undefined || metricsAddress === servingMetricsAt) {
+      if (error instanceof IllegalStateError) return;
+      throw error;
+    }
+    const why =
+      error instanceof IllegalStateError
+        ? "Temporal's runtime is installed already, so set its `telemetryOptions.metrics` instead"
+        : messageOf(error);
+    throw new DefinitionError(`Metrics cannot be served at ${metricsAddress}: ${why}.`, { cause: error });
   }
 }

@@ -12,6 +12,12 @@ export const UNREPORTED_USAGE: Usage = { events: 500, bytes: 2 * 1024 * 1024 };
 
 export const RECORD_OPTIONS: ActivityOptions = { startToCloseTimeout: 5000, retry: { maximumInterval: 10_000 } };
 
+export const READ_HISTORY_OPTIONS: ActivityOptions = {
+  startToCloseTimeout: '5 minutes',
+  heartbeatTimeout: HEARTBEAT_TIMEOUT,
+  retry: { maximumInterval: 10_000 },
+};
+
 /** The activities return their failures as data, so these retries are only for trouble in the worker itself. */
 export const localOptions = (timeout: number, summary?: string): LocalActivityOptions => ({
   startToCloseTimeout: timeout + TIMEOUT_MARGIN,
@@ -29,6 +35,6 @@ export function writeOptions(request: AttemptRequest): ActivityOptions {
   };
 }
 
-/** Markdown in the Web UI. Of the characters that a tool's name may have, only the underscore means anything there. */
+/** What the Web UI's timeline shows. A tool's name has no characters that need escaping. */
 export const summaryOf = (request: AttemptRequest): string =>
-  `${request.lookUp ? 'look up ' : ''}${request.undo ? 'undo ' : ''}${stepLabel(request)}`.replaceAll('_', '\\_');
+  `${request.lookUp ? 'look up ' : ''}${request.undo ? 'undo ' : ''}${stepLabel(request)}`;

@@ -52,10 +52,19 @@ export class AgentRun {
     const { desk, memory, resumed, start } = this;
     const { input, context, deadline } = start;
     this.resumed = undefined;
+    const trace = desk.conversation ? desk.state.inbox[0]?.trace : start.trace;
     return hostTask({
-      request: { name: workflowInfo().workflowType, agent: true, input, context, conversation: desk.conversation },
+      request: {
+        name: workflowInfo().workflowType,
+        agent: true,
+        input,
+        context,
+        conversation: desk.conversation,
+        trace,
+      },
       deadline,
       resumed,
+      effort: memory.request.used,
       run: (task, temporal, beginning) => {
         const { plan } = beginning;
         if (!plan) throw new Error('The worker gave no plan for the agent.');

@@ -13,7 +13,7 @@ import { objectionToLetter } from '../core/letters.js';
 import { canonical } from '../core/readable.js';
 import { isRecord } from '../core/values.js';
 import type { Posted } from '../protocol/envelope.js';
-import { FAILURE, MESSAGE_SIGNAL } from '../protocol/names.js';
+import { FAILURE, MESSAGE_SIGNAL, NOTICE_SIGNAL } from '../protocol/names.js';
 import type { AgentRun } from './agent-run.js';
 import { runState } from './run-state.js';
 
@@ -31,6 +31,10 @@ export async function converse(run: AgentRun): Promise<void> {
     if (objection) log.warn(`Ignored a message: ${objection}.`);
     else desk.receive((posted as Posted).letter);
   });
+  setHandler(
+    defineSignal<[unknown]>(NOTICE_SIGNAL),
+    (text) => void (typeof text === 'string' && desk.leaveNotice(text)),
+  );
 
   for (let first = !start.carried; ; first = false) {
     const hasWork = () => desk.hasMail || run.resumed !== undefined;

@@ -1,6 +1,7 @@
 import { ApplicationFailure, CancellationScope, CancelledFailure } from '@temporalio/workflow';
 import type { AgentPlan } from '../core/agent/plan.js';
 import { millisecondsOf, NOT_A_DURATION, type Duration } from '../core/duration.js';
+import type { Origin } from '../core/keys.js';
 import type { NotCommitted, Outcome } from '../core/outcome.js';
 import { CANCELLED, Task } from '../core/task.js';
 import { clip } from '../core/text.js';
@@ -8,6 +9,7 @@ import { isRecord, type Encoded } from '../core/values.js';
 import type { BeginRequest, Carried, Closing, Start } from '../protocol/envelope.js';
 import { FAILURE } from '../protocol/names.js';
 import { runState } from './run-state.js';
+import type { Effort } from './signposts.js';
 import { TemporalPorts } from './temporal-ports.js';
 
 export interface TaskSpec {
@@ -15,11 +17,13 @@ export interface TaskSpec {
   deadline?: Duration;
   /** Set if the task began in an earlier run. */
   resumed?: Carried['request'];
+  effort?: Effort;
   run(task: Task, ports: TemporalPorts, beginning: { plan?: AgentPlan; input?: Encoded }): Promise<Outcome<Encoded>>;
 }
 
 export interface Ended {
   outcome: Outcome<Encoded>;
+  origin: Origin;
   /** It still holds the last entries, for the caller to record. */
   ports: TemporalPorts;
 }
@@ -36,7 +40,7 @@ export function hostTask(spec: TaskSpec): Promise<Ended> {
 
     const run = runState();
     const ports = new TemporalPorts(run, ++run.ordinals);
-    const beginning = spec.resumed ?? (await ports.begin(spec.request));
+    const beginning = spec.resumed ?? (await ports.begin({ ...spec.request, whole: run.isOneTask }));
     if ('refusal' in beginning) throw refusal(beginning.refusal);
 
     const task =
@@ -48,17 +52,14 @@ export function hostTask(spec: TaskSpec): Promise<Ended> {
     else if (callerScope.cancellable) callerScope.cancelRequested.catch(cancel);
 
     run.stopIfClosing(task);
-    run.tasks.add(task);
-    const outcome = await spec.run(task, ports, beginning);
-    await run.published();
-    run.tasks.delete(task);
-    return { outcome, ports };
+    const outcome = await run.hosting(task, ports, () => spec.run(task, ports, beginning), spec.effort);
+    return { outcome, ports, origin: task.ledger.began.origin };
   });
 }
 
 /** Checks the argument of a workflow that is one task, since Temporal's own tools can start it too. */
 export function readStart(start: unknown = {}, more: (keyof Start)[] = []): Start {
-  const fields = ['input', 'context', 'deadline', ...more];
+  const fields = ['input', 'context', 'deadline', 'trace', ...more];
   if (isRecord(start) && Object.keys(start).every((field) => fields.includes(field))) {
     return start;
   }
@@ -66,7 +67,7 @@ export function readStart(start: unknown = {}, more: (keyof Start)[] = []): Star
 }
 
 /** Ends a workflow that is one task, so that Temporal shows only a committed one as Completed. */
-export async function closeWorkflow({ outcome, ports }: Ended): Promise<Closing> {
+export async function closeWorkflow({ outcome, ports, origin }: Ended): Promise<Closing> {
   if (wasCancelled(outcome)) {
     // A cancelled workflow has no closing payload.
     await ports.flush();
@@ -75,6 +76,7 @@ export async function closeWorkflow({ outcome, ports }: Ended): Promise<Closing>
   const { backstitch, task, entries } = ports.takeEnvelope();
   const closing = {
     ...outcome,
+    origin,
     backstitch,
     task,
     entries: entries?.map((entry) => (entry.type === 'ended' ? { type: entry.type } : entry)),
@@ -91,5 +93,5 @@ export function headline({ status, reason, leftovers }: NotCommitted): string {
   const cause = `${reason.kind.replace('_', ' ')}${reason.step ? ` at step ${reason.step}` : ''}`;
   return status === 'rolled_back'
     ? `The task was rolled back (${cause}).`
-    : `The task stopped (${cause}), and an operator left ${leftovers.length} of its effects in place.`;
+    : `The task stopped (${cause}), and ${leftovers.length} of its effects stay in place.`;
 }

@@ -2,12 +2,15 @@ import {
   ApplicationFailure,
   ContinueAsNew,
   defaultPayloadConverter,
+  setCurrentDetails,
   type WorkflowInboundCallsInterceptor,
   type WorkflowInterceptorsFactory,
   type WorkflowInternalsInterceptor,
 } from '@temporalio/workflow';
-import { DECISION_SIGNAL, MESSAGE_SIGNAL } from '../protocol/names.js';
-import { rollBackOpenTasks } from './run-state.js';
+import { DECISION_SIGNAL, MESSAGE_SIGNAL, NOTICE_SIGNAL } from '../protocol/names.js';
+import { pageOf } from './page.js';
+import { rollBackOpenTasks, runState, runStateIfAny, whenResetIsUnsafe } from './run-state.js';
+import { recoverFromReset } from './takeover.js';
 
 /** A workflow that closed over an open task would leave its writes behind. */
 const noTaskLeftOpen: WorkflowInboundCallsInterceptor = {
@@ -30,11 +33,37 @@ const noTaskLeftOpen: WorkflowInboundCallsInterceptor = {
   },
 };
 
+/** Neither a result nor a new run may come of code that a reset has misled. */
+const safeAfterReset: WorkflowInboundCallsInterceptor = {
+  execute: (input, next) =>
+    new Promise((resolve, reject) => {
+      const finish = (work: Promise<unknown>, epoch: number) =>
+        void work.finally(() => runStateIfAny()?.resetGuard.barrier(epoch)).then(resolve, reject);
+      whenResetIsUnsafe((origins) => finish(recoverFromReset(origins), runState().resetGuard.epoch));
+      finish(next(input), 0);
+    }),
+};
+
+const METADATA_QUERY = '__temporal_workflow_metadata';
+
+const beforeEachActivation: WorkflowInternalsInterceptor = {
+  activate(input, next) {
+    const run = runStateIfAny();
+    const jobs = input.activation.jobs ?? [];
+    const queries = jobs.flatMap(({ queryWorkflow }) => queryWorkflow?.queryType ?? []);
+    if (queries.length === 0) run?.resetGuard.look();
+    // The page is made only when someone looks at it.
+    const ledger = queries.includes(METADATA_QUERY) && run?.signposts.current;
+    if (ledger) setCurrentDetails(pageOf(ledger));
+    next(input);
+  },
+};
+
 /** The SDK fails every workflow task from then on if it cannot decode a signal. Such a one is emptied instead. */
 const noUndecodableSignal: WorkflowInternalsInterceptor = {
   activate(input, next) {
     for (const { signalWorkflow: signal } of input.activation.jobs ?? []) {
-      if (signal?.signalName !== DECISION_SIGNAL && signal?.signalName !== MESSAGE_SIGNAL) continue;
+      if (!signal || ![DECISION_SIGNAL, MESSAGE_SIGNAL, NOTICE_SIGNAL].includes(signal.signalName ?? '')) continue;
       try {
         for (const payload of signal.input ?? []) defaultPayloadConverter.fromPayload(payload);
       } catch {
@@ -46,6 +75,6 @@ const noUndecodableSignal: WorkflowInternalsInterceptor = {
 };
 
 export const interceptors: WorkflowInterceptorsFactory = () => ({
-  inbound: [noTaskLeftOpen],
-  internals: [noUndecodableSignal],
+  inbound: [safeAfterReset, noTaskLeftOpen],
+  internals: [noUndecodableSignal, beforeEachActivation],
 });

@@ -9,11 +9,15 @@ import {
   setHandler,
 } from '@temporalio/workflow';
 import { Budget } from '../core/budget.js';
+import type { Origin } from '../core/keys.js';
 import { objectionTo, type Decision } from '../core/questions.js';
 import type { Task } from '../core/task.js';
 import { FORMAT } from '../protocol/envelope.js';
 import { ACTIVITY, DECISION_SIGNAL, DECISION_UPDATE, FAILURE } from '../protocol/names.js';
 import { RECORD_OPTIONS, UNREPORTED_USAGE } from './activity-options.js';
+import { ResetGuard } from './reset-guard.js';
+import { Signposts, type Effort } from './signposts.js';
+import type { TemporalPorts } from './temporal-ports.js';
 import { Throttle } from './throttle.js';
 
 /** What the tasks of one workflow run share. */
@@ -23,7 +27,11 @@ export class RunState {
     scheduleActivity(ACTIVITY.record, [{ backstitch: FORMAT, task: 0 }], RECORD_OPTIONS),
   );
   readonly tasks = new Set<Task>();
+  readonly signposts = new Signposts((work) => this.whilePublishing(work));
+  readonly resetGuard = new ResetGuard((takeOver) => this.onResetVerdict(takeOver));
   ordinals = 0;
+  /** The workflow's result is one task's outcome. */
+  isOneTask = false;
   /** Sagas inside the user's workflow, from the call of `run` until their last entry is recorded. */
   sagasRunning = 0;
   /** The user's workflow has returned or thrown. */
@@ -31,12 +39,26 @@ export class RunState {
   private readonly publishing = new Set<Promise<unknown>>();
 
   constructor() {
-    const description = 'Answers an escalation or approval: {"id": "…", "action": "…", "by": "…", "reason": "…"}';
+    const description =
+      'Answers an escalation or an approval. The User Metadata tab has the data to paste: {"id": "…", "action": "…", "by": "…", "reason": "…"}';
     setHandler(defineSignal<[unknown]>(DECISION_SIGNAL), (decision) => this.onSignal(decision), { description });
     setHandler(defineUpdate<void, [unknown]>(DECISION_UPDATE), (decision) => this.onUpdate(decision), {
       validator: (decision) => this.refuseIfUnusable(decision),
       description,
     });
+    this.resetGuard.look();
+  }
+
+  /** Lets people see and answer a task while `work` runs it. */
+  async hosting<T>(task: Task, ports: TemporalPorts, work: () => T | Promise<T>, effort?: Effort): Promise<T> {
+    this.tasks.add(task);
+    this.signposts.add(task.ledger);
+    ports.onRecord = (entry) => this.signposts.onEntry(task.ledger, entry);
+    const result = await work();
+    await this.published();
+    await this.signposts.onEnd(task.ledger, effort);
+    this.tasks.delete(task);
+    return result;
   }
 
   whilePublishing(flush: Promise<unknown>): void {
@@ -51,6 +73,15 @@ export class RunState {
 
   stopIfClosing(task: Task): void {
     if (this.closing) task.stop({ kind: 'error', message: 'The workflow ended while the task was running.' });
+  }
+
+  private onResetVerdict(takeOver: Origin[] | undefined): void {
+    if (takeOver) {
+      this.tasks.clear();
+      this.publishing.clear();
+    }
+    this.signposts.afterReset(!takeOver);
+    if (takeOver) onUnsafeReset(takeOver);
   }
 
   private onSignal(decision: unknown): void {
@@ -82,6 +113,15 @@ export class RunState {
 
 // Each workflow run has its own copy of this module.
 let current: RunState | undefined;
+
+let onUnsafeReset: (takeOver: Origin[]) => void;
+
+export function whenResetIsUnsafe(action: typeof onUnsafeReset): void {
+  onUnsafeReset = action;
+}
+
+/** Absent in a workflow of the user's own that has not run a task. */
+export const runStateIfAny = (): RunState | undefined => current;
 
 export const runState = (): RunState => (current ??= new RunState());
 

@@ -58,7 +58,10 @@ export function defineSaga<Tools>() {
       throw wasCancelled(outcome) ? new CancelledFailure(headline(outcome)) : new TaskFailed(outcome);
     }
 
-    const workflow = async (start: Start) => closeWorkflow(await hostSaga(saga, readStart(start), sagaScope()));
+    async function workflow(start: Start) {
+      runState().isOneTask = true;
+      return closeWorkflow(await hostSaga(saga, readStart(start), sagaScope()));
+    }
     return Object.assign(workflow, { run, [SAGA]: saga });
   };
 }
@@ -101,7 +104,7 @@ async function hostSaga(
   const checked = await checkInput(saga, name, start.input);
   if ('refusal' in checked) throw refusal(checked.refusal);
   return hostTask({
-    request: { name, agent: false, context: start.context },
+    request: { name, agent: false, context: start.context, trace: start.trace },
     deadline: start.deadline ?? saga.deadline,
     run: (task) =>
       runTask(task, () => runSagaCode(task, (call) => scope.run(() => callSaga(saga, task, call, checked.input)))),

@@ -9,6 +9,7 @@ import {
   type ActivityOptions,
   type LocalActivityOptions,
 } from '@temporalio/workflow';
+import { inWords } from '../core/display.js';
 import type { Answered, Entry } from '../core/entries.js';
 import type {
   AgentPorts,
@@ -23,7 +24,14 @@ import { clip } from '../core/text.js';
 import { sizeOf } from '../core/values.js';
 import { FORMAT, type Activities, type Envelope, type RequestOf, type ResultOf } from '../protocol/envelope.js';
 import { ACTIVITY, HOOK_TIMEOUT, MODEL_TIMEOUT } from '../protocol/names.js';
-import { localOptions, RECORD_OPTIONS, summaryOf, UNREPORTED_USAGE, writeOptions } from './activity-options.js';
+import {
+  localOptions,
+  READ_HISTORY_OPTIONS,
+  RECORD_OPTIONS,
+  summaryOf,
+  UNREPORTED_USAGE,
+  writeOptions,
+} from './activity-options.js';
 import type { RunState } from './run-state.js';
 
 /** Entries that wait for the next regular activity are sent on their own past this size, far below a payload's limit. */
@@ -37,6 +45,8 @@ const causeOf = (error: unknown) => clip(rootCause(error) ?? String(error));
 /** The engine's ports for one task, on Temporal. Entries reach history inside the inputs and results of activities. */
 export class TemporalPorts implements Ports, Pick<AgentPorts, 'think' | 'verify'> {
   readonly budget;
+  onRecord?: (entry: Entry) => void;
+  private readonly epoch: number;
   private unrecorded: Entry[] = [];
   private unrecordedBytes = 0;
 
@@ -45,6 +55,12 @@ export class TemporalPorts implements Ports, Pick<AgentPorts, 'think' | 'verify'
     private readonly ordinal: number,
   ) {
     this.budget = run.budget;
+    this.epoch = run.resetGuard.epoch;
+  }
+
+  /** A reset has made this task's ledger untrue, and it will never act again. */
+  get abandoned(): boolean {
+    return this.epoch !== this.run.resetGuard.epoch;
   }
 
   now(): number {
@@ -67,15 +83,16 @@ export class TemporalPorts implements Ports, Pick<AgentPorts, 'think' | 'verify'
     if (this.unrecordedBytes > MAX_UNRECORDED_BYTES) this.publish();
     this.unrecorded.push(entry);
     this.unrecordedBytes += sizeOf(entry);
+    if (!this.abandoned) this.onRecord?.(entry);
   }
 
   publish(): void {
-    this.run.whilePublishing(this.flush());
+    if (!this.abandoned) this.run.whilePublishing(this.flush());
   }
 
   async flush(): Promise<void> {
     const asked = this.unrecorded.find((entry) => entry.type === 'asked')?.question;
-    const summary = asked && `waiting for a person: ${asked.kind.replaceAll('_', ' ')}, step ${asked.step}`;
+    const summary = asked && `waiting for a person: ${inWords(asked.kind)}, step ${asked.step}`;
     await this.regular('record', {}, { ...RECORD_OPTIONS, summary });
   }
 
@@ -91,8 +108,13 @@ export class TemporalPorts implements Ports, Pick<AgentPorts, 'think' | 'verify'
     return this.local('begin', request, localOptions(HOOK_TIMEOUT));
   }
 
+  load(request: RequestOf<'load'>) {
+    return this.regular('load', request, READ_HISTORY_OPTIONS);
+  }
+
   async prepare(request: PrepareRequest) {
-    return (await this.local('prepare', request, localOptions(HOOK_TIMEOUT))).entries[0];
+    const summary = `check step ${request.nextStep}`;
+    return (await this.local('prepare', request, localOptions(HOOK_TIMEOUT, summary))).entries[0];
   }
 
   async read(request: AttemptRequest): Promise<Answered> {
@@ -105,7 +127,8 @@ export class TemporalPorts implements Ports, Pick<AgentPorts, 'think' | 'verify'
 
   async write(request: AttemptRequest): Promise<Answered> {
     try {
-      return (await this.regular('write', request, writeOptions(request))).entries[0];
+      return (await this.regular('write', { ...request, runId: workflowInfo().runId }, writeOptions(request)))
+        .entries[0];
     } catch (error) {
       const answered = unanswered(request, error);
       this.record(answered);
@@ -121,7 +144,7 @@ export class TemporalPorts implements Ports, Pick<AgentPorts, 'think' | 'verify'
       for (;;) {
         // A replay finds nearly every reply in history, and encoding each prompt again would take most of its time.
         const prompt = workflowInfo().unsafe.isReplaying ? { omitted: true as const } : request;
-        const thought = await this.local('think', prompt, localOptions(MODEL_TIMEOUT), scope);
+        const thought = await this.local('think', prompt, localOptions(MODEL_TIMEOUT, `turn ${request.turn}`), scope);
         if (!('omitted' in thought)) return thought;
       }
     } catch (error) {
@@ -163,6 +186,9 @@ export class TemporalPorts implements Ports, Pick<AgentPorts, 'think' | 'verify'
   }
 
   private async observed<Result extends Envelope>(activity: () => Promise<Result>): Promise<Result> {
+    // Awaited only after a reset, since it would otherwise cost every activity a turn of the event loop.
+    const barrier = this.run.resetGuard.barrier(this.epoch);
+    if (barrier) await barrier;
     const result = await shielded(activity);
     if (result.used) this.budget.observe(result.used);
     return result;

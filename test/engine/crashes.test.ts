@@ -45,7 +45,8 @@ async function startWorkerWithoutWrites() {
     namespace,
     taskQueue: engine.taskQueue,
     workflowBundle: await bundleWorkflows(workflowsPath, new DefaultLogger('ERROR')),
-    activities: temporalActivities({ registry: await Registry.load({ tools }), log: pino({ enabled: false }) }),
+    activities: temporalActivities({ registry: await Registry.load({ tools }), log: pino({ enabled: false }) }, {}),
+    sinks: { backstitch: { observe: { fn() {} } } },
     enableNonLocalActivities: false,
   });
   const running = worker.run().finally(() => connection.close());

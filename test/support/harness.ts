@@ -33,9 +33,14 @@ export function useEngine(options = {}, { worker: withWorker = true } = {}) {
       return worker;
     },
 
+    /** Has the workflow of a handle replayed too. */
+    watched(handle) {
+      if (!ids.includes(handle.id)) ids.push(handle.id);
+      return handle;
+    },
+
     /** A new id, and the target that its tools will act on. */
-    newTask() {
-      const id = `task-${randomUUID()}`;
+    newTask(id = `task-${randomUUID()}`) {
       ids.push(id);
       const start = (name, input, rest) => engine.tasks.start(name, { id, input, ...rest });
       return {
@@ -134,3 +139,13 @@ export async function runCount(temporal, id) {
   }
   return count;
 }
+
+export async function collect(items) {
+  const all = [];
+  for await (const item of items) all.push(item);
+  return all;
+}
+
+export const stuckOf = async ({ tasks }, id) => (await collect(tasks.stuck())).filter(({ taskId }) => taskId === id);
+
+export const questionWorkflowOf = (id, question) => `backstitch.question:${id.slice(0, 39)}…:${question.id}`;

@@ -9,5 +9,6 @@ export default async function startServer() {
   const server = await startDevServer({ database: join(folder, 'temporal.db'), port: 0, uiPort: 0 });
   process.env.TEMPORAL_ADDRESS = server.address;
   process.env.BACKSTITCH_TEST_SERVER = 'embedded';
+  process.env.BACKSTITCH_TEST_UI = server.uiUrl;
   globalThis.devServer = { server, folder };
 }

@@ -4,7 +4,7 @@ import { Client, Connection } from '@temporalio/client';
 import { historyFromJSON } from '@temporalio/common/lib/proto-utils';
 import { DefaultLogger, Runtime, Worker } from '@temporalio/worker';
 import { RunHistory } from '../../dist/client/history.js';
-import { currentStatusOf } from '../../dist/client/status.js';
+import { statusOf } from '../../dist/client/status.js';
 import { FORMAT } from '../../dist/protocol/envelope.js';
 import { bundleWorkflows } from '../../dist/worker/bundle.js';
 
@@ -39,7 +39,7 @@ describe.each(Array.from({ length: FORMAT }, (_, index) => index + 1))(
     test.each(Object.keys(statuses))('give the status of %s as it was', async (id) => {
       const history = new RunHistory(new Client({ connection: Connection.lazy() }), id);
       await history.read(runs.findLast(({ workflowId }) => workflowId === id).history.events);
-      expect(JSON.parse(JSON.stringify(currentStatusOf(history)))).toMatchObject(statuses[id]);
+      expect(JSON.parse(JSON.stringify(statusOf(history, history.ledgers.all.at(-1))))).toMatchObject(statuses[id]);
     });
   },
 );

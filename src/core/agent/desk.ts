@@ -2,10 +2,13 @@ import { LIMITS } from '../limits.js';
 import type { Ports } from '../ports.js';
 import { objectionTo, type Decision } from '../questions.js';
 import type { Task } from '../task.js';
+import { clip } from '../text.js';
 import type { Letter, Said } from '../transcript.js';
 import { sizeOf } from '../values.js';
 import { keepLast } from './memory.js';
 import { DEFAULT_FALLBACKS, type Fallbacks } from './plan.js';
+
+const NOTICES_KEPT = 20;
 
 export interface DeskState {
   /** Messages that the model has yet to see. */
@@ -13,6 +16,8 @@ export interface DeskState {
   /** The ids of messages whose senders are waiting for a reply. */
   waiting: string[];
   seen: string[];
+  /** What the engine has to tell the model at its next turn. */
+  notices: string[];
 }
 
 /** Where an agent meets its user. Each message is taken once and gets one reply, whatever becomes of its task. */
@@ -24,7 +29,7 @@ export class Desk {
     /** Those of the latest task, so that a reply is recorded in order with that task's entries. */
     private ports: Ports,
     readonly conversation: boolean,
-    readonly state: DeskState = { inbox: [], waiting: [], seen: [] },
+    readonly state: DeskState = { inbox: [], waiting: [], seen: [], notices: [] },
   ) {}
 
   get hasMail(): boolean {
@@ -53,6 +58,11 @@ export class Desk {
     if (refusal) return this.refuse([letter], refusal);
     waiting.push(letter.id);
     if (!letter.confirm) inbox.push(letter);
+  }
+
+  leaveNotice(text: string): void {
+    this.state.notices.push(clip(text));
+    keepLast(this.state.notices, NOTICES_KEPT);
   }
 
   refuseInbox(): void {

@@ -19,6 +19,7 @@ export function notify({ memory }: WorkingAgent, text: string): void {
 
 /** Moves the user's new messages into the transcript. */
 export function hear({ desk, memory }: WorkingAgent): void {
+  for (const text of desk.state.notices.splice(0)) memory.transcript.push({ role: 'notice', text });
   for (const { text = '' } of desk.hear()) {
     memory.transcript.push({ role: 'user', text, open: true });
     memory.request.recent = [];

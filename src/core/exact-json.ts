@@ -1,5 +1,5 @@
-import { clip } from '../core/text.js';
-import { isRecord } from '../core/values.js';
+import { clip } from './text.js';
+import { isRecord } from './values.js';
 
 const STRING_OR_NUMBER = /"[^"\\]*(?:\\.[^"\\]*)*"(\s*:)?|-?\d[\d.eE+-]*/g;
 const LONGEST_NUMBER = 400;

@@ -1,0 +1,151 @@
+import { userInfo } from 'node:os';
+import { Argument, Command, Option } from 'commander';
+import { ESCALATION_ACTIONS } from '../core/questions.js';
+import { LISTED_STATES } from '../core/standing.js';
+import * as parse from './arguments.js';
+import type * as Commands from './commands/index.js';
+import { EXIT_HELP } from './exit-codes.js';
+
+export const program = new Command('backstitch')
+  .description("Run, inspect and unstick Backstitch's tasks.")
+  .option('--address <host:port>', 'Temporal (default: TEMPORAL_ADDRESS, or localhost:7233)')
+  .option('--namespace <name>', '(default: TEMPORAL_NAMESPACE, or default)')
+  .option('--task-queue <name>', '(default: TEMPORAL_TASK_QUEUE, or backstitch)')
+  .option('--json', 'print JSON, one value to a line')
+  .configureHelp({ showGlobalOptions: true })
+  .exitOverride()
+  .addHelpText('after', `\nStart with:\n  backstitch list --stuck\n  backstitch show trip-42\n\n${EXIT_HELP}`);
+
+/** A command's code is loaded only when it runs, so that help comes at once. */
+function command(usage: string, description: string, examples: string[]) {
+  const [name] = usage.split(' ') as [string];
+  return program
+    .command(usage)
+    .description(description)
+    .addHelpText(
+      'after',
+      `\nExamples:\n${examples.map((example) => `  backstitch ${name} ${example}`.trimEnd()).join('\n')}`,
+    )
+    .action(async function (this: Command) {
+      const options = this.optsWithGlobals();
+      const args = this.processedArgs as never[];
+      if (name === 'dev') return (await import('./dev.js')).dev(args[0] as never, options);
+      const [commands, { inSession }] = await Promise.all([import('./commands/index.js'), import('./session.js')]);
+      const run = commands[name as keyof typeof Commands] as (...args: unknown[]) => Promise<number | void>;
+      process.exitCode = (await inSession(options, (session) => run(session, ...args, options))) ?? 0;
+    });
+}
+
+const by = () => new Option('--by <name>', 'who decides').default(userName(), 'your user name');
+const reason = () => new Option('--reason <text>', 'why, for the audit trail').argParser(parse.reason);
+const yes = () => new Option('--yes', 'go ahead without asking');
+const label = () =>
+  new Option('--label <name=value>', 'only tasks with this label; may be repeated').argParser(parse.label);
+const reveal = () => new Option('--reveal', 'do not redact secrets');
+const timeout = () =>
+  new Option('--timeout <duration>', 'stop waiting after this long, such as 30s').argParser(parse.duration);
+
+function userName(): string | undefined {
+  try {
+    return userInfo().username;
+  } catch {
+    // A container's user may have no name.
+    return undefined;
+  }
+}
+
+command('dev <module>', 'start a dev server, and a worker for what the module exports', [
+  './agent.ts',
+  './tools.ts --workflows ./workflows.ts',
+]).option('--workflows <file>', 'the file that exports your sagas');
+
+command('setup', 'register the search attributes by which tasks are filtered', ['--namespace payments']);
+
+command('run <name> [text]', 'start a task, and wait until it ends or needs a person', [
+  "concierge 'Lisbon, 3 to 6 May' --id trip-42",
+  `checkout --input '{"orderId": "o-1"}' --context '{"tenant": "acme"}'`,
+])
+  .option('--id <id>', "the task's id (default: a random one)")
+  .option('--input <json>', 'the input, if it is not text', parse.json)
+  .option('--context <json>', "the task's context", parse.json)
+  .option('--deadline <duration>', 'roll back after this long', parse.duration)
+  .addOption(timeout());
+
+command('list', 'list tasks, or the questions that wait for a person', [
+  '--stuck',
+  '--state partial --label tenant=acme',
+  '--all --json',
+])
+  .option('--stuck', 'list open escalations and approvals, oldest first')
+  .addOption(new Option('--state <state>', 'only tasks in this state').choices(LISTED_STATES).conflicts('stuck'))
+  .option('--name <name>', 'only this agent or saga')
+  .addOption(new Option('--tool <tool>', 'only questions about this tool').implies({ stuck: true }).conflicts('state'))
+  .addOption(label())
+  .option('--limit <count>', 'at most this many', parse.count, 50)
+  .addOption(new Option('--all', 'with no limit').conflicts('limit'));
+
+command('show <task>', 'show a task, and the commands that apply to it now', ['trip-42', 'trip-42 --json']).addOption(
+  reveal(),
+);
+
+command('watch <task>', "print a task's events until it ends", ['trip-42']).addOption(reveal());
+
+command('approve <task> <question>', 'let a call be sent', ['trip-42 <the id from show>'])
+  .addOption(by())
+  .addOption(reason());
+
+command('deny <task> <question>', 'refuse a call', ["trip-42 <the id from show> --reason 'wrong address'"])
+  .addOption(by())
+  .addOption(reason().makeOptionMandatory());
+
+command('resolve [task] [question]', 'answer an escalation, or retry every task that is stuck on one tool', [
+  "trip-42 <the id from show> retry --reason 'the bank is back'",
+  `trip-42 <the id from show> applied --output '{"id": "ch_1"}' --reason 'seen at the bank'`,
+  "--retry-all chargeCard --reason 'the bank is back'",
+])
+  .addArgument(new Argument('[action]').choices(ESCALATION_ACTIONS))
+  .option('--output <json>', 'with applied or done: what the tool would have returned', parse.json)
+  .addOption(new Option('--retry-all <tool>', 'preview, and then retry all that are safe to').conflicts('output'))
+  .addOption(label())
+  .addOption(yes())
+  .addOption(by())
+  .addOption(reason().makeOptionMandatory())
+  .hook('preAction', (self) => {
+    const { retryAll, label } = self.opts();
+    if (retryAll === undefined ? self.args.length === 3 && !label : self.args.length === 0) return;
+    self.error(
+      'error: give a task, a question and an action, or else --retry-all. `backstitch show` prints the command.',
+    );
+  });
+
+command('cancel <task>', 'roll back a task that is running', ['trip-42']).addOption(timeout().default(10_000, '10s'));
+
+command('rollback <task>', 'preview, and then undo a task that has committed or was terminated', [
+  'trip-42',
+  "trip-42 --reason 'booked for the wrong customer' --yes",
+  "chat-7 --request m-3 --reason 'the customer changed their mind'",
+])
+  .option('--request <id>', "in a conversation, a message's id; among one workflow's sagas, a number")
+  .addOption(yes())
+  .addOption(by())
+  .addOption(reason())
+  .addOption(timeout())
+  .hook('preAction', (self) => {
+    if (self.opts().yes && !self.opts().reason) self.error("error: --yes needs '--reason <text>'");
+  });
+
+command('export [tasks...]', 'print audit trails as JSON Lines', [
+  'trip-42 > trip-42.jsonl',
+  '--all --ended-within 25h >> audit.jsonl',
+])
+  .option('--all', 'every task that Temporal still keeps')
+  .addOption(
+    new Option('--ended-within <duration>', 'only tasks that ended this recently')
+      .argParser(parse.duration)
+      .implies({ all: true }),
+  )
+  .addOption(label().implies({ all: true }))
+  .addOption(reveal())
+  .hook('preAction', (self) => {
+    if (!self.opts().all === (self.args.length === 0)) self.error('error: name some tasks, or give --all or a filter');
+  });

@@ -1,0 +1,106 @@
+import type { OpenQuestion, TaskStatus } from '../client/status.js';
+import { inWords, mayStand, standingLabel } from '../core/display.js';
+import { isForOperator } from '../core/questions.js';
+import { asJsonText } from '../core/readable.js';
+import { clip, stepLabel } from '../core/text.js';
+import type { StepView } from '../core/view.js';
+import { command, commandFor, linkTo, meaningOf, shellWord } from '../protocol/instructions.js';
+import { brief, indented, labelList, print, printJson, since, table } from './output.js';
+import type { Session } from './session.js';
+
+export const stepTable = (steps: StepView[]): string[] =>
+  table(
+    ['step', 'tool', 'state', 'arguments', 'result'],
+    steps.map(({ step, tool, state, input, output, problem, why }) => [
+      step,
+      tool,
+      state,
+      brief(input),
+      problem || why ? clip(problem?.message ?? why ?? '', 60) : brief(output),
+    ]),
+  );
+
+/** A task as `show` prints it, ending with what can be done now. */
+export function printStatus(session: Session, status: TaskStatus): Promise<void> {
+  const { id, name, state, labels, reason, outcome, error, steps, questions, decisions, workflowId, runId } = status;
+  const link = linkTo({ namespace: session.tasks.namespace, workflowId, runId });
+  const commands = commandsFor(status, session.flags);
+  if (session.json) return printJson({ ...status, link, commands });
+
+  const standing = steps.filter(mayStand).map(standingLabel);
+  const section = (lines: (string | false | undefined)[]) => (lines.some(Boolean) ? ['', ...lines] : []);
+  return print(
+    `${id} (${name}): ${inWords(state)}`,
+    labelList(labels) || undefined,
+    link,
+    ...section([
+      reason && `Why it stopped: ${reason.message}`,
+      error && `Trouble: ${error}`,
+      outcome?.status === 'committed' && outcome.output !== undefined && `Output: ${brief(outcome.output, 2000)}`,
+      ...steps.map(
+        ({ settlesAt = 0, ...step }) =>
+          settlesAt > Date.now() && `${stepLabel(step)} is in doubt until ${new Date(settlesAt).toISOString()}.`,
+      ),
+    ]),
+    ...section(stepTable(steps)),
+    ...section([
+      steps.length > 0 && state !== 'committed' && `Still applied, or maybe so: ${standing.join('; ') || 'nothing'}.`,
+    ]),
+    ...section(
+      decisions.map(
+        ({ at, step, action, by, reason }) =>
+          `${new Date(at).toISOString()}  step ${step}: ${action}, by ${by}${reason ? `: ${reason}` : ''}`,
+      ),
+    ),
+    ...questions.flatMap((question) => section(questionLines(question))),
+    ...section(commands.flatMap(({ meaning, command }) => [`# ${meaning}`, command])),
+  );
+}
+
+function questionLines({ kind, askedAt, message, problem, input, expiresAt }: OpenQuestion): string[] {
+  return [
+    `Waiting ${since(askedAt)} for a person: ${inWords(kind)}`,
+    ...indented([
+      message,
+      ...(problem ? [`Last error: ${problem.message}${problem.code ? ` (${problem.code})` : ''}`] : []),
+      // In full, since they are what is being approved.
+      `Arguments: ${asJsonText(input)}`,
+      ...(expiresAt ? [`Expires: ${new Date(expiresAt).toISOString()}`] : []),
+    ]),
+  ];
+}
+
+function commandsFor({ id, workflowId, state, questions, steps, reason, request }: TaskStatus, flags: string) {
+  const offer = (meaning: string, line: string) => ({
+    meaning,
+    command: line.replace('backstitch', () => `backstitch ${flags}`.trim()),
+  });
+  const answers = questions
+    .filter(isForOperator)
+    .flatMap((question) =>
+      question.actions.map((action) =>
+        offer(`${stepLabel(question)}: ${meaningOf(question, action)}`, commandFor(workflowId, question, action)),
+      ),
+    );
+  const cancel = offer('stop it, and roll it back', command('cancel', [id]));
+  const watch = offer('follow it', command('watch', [workflowId]));
+  const undoable = steps.some((step) => step.effect === 'write' && mayStand(step));
+  const which = request === undefined ? '' : `--request ${shellWord(request)}`;
+  const rollback = offer('see what a rollback would undo', command('rollback', [id], which));
+  switch (state) {
+    case 'escalated':
+      return answers;
+    case 'awaiting_approval':
+      return [...answers, cancel];
+    case 'running':
+    case 'committing':
+    case 'awaiting_user':
+      return [watch, cancel];
+    case 'rolling_back':
+      return [watch];
+    default: {
+      const settled = state === 'partial' && reason?.kind === 'requested';
+      return [...(undoable && !settled ? [rollback] : []), offer('keep its audit trail', command('export', [id]))];
+    }
+  }
+}

@@ -1,0 +1,142 @@
+import type { Client, WorkflowExecutionInfo } from '@temporalio/client';
+import { isEscalation, type Question } from '../core/questions.js';
+import { OPEN_STATES, OUTCOMES, type LISTED_STATES } from '../core/standing.js';
+import type { QuestionMemo, RollbackMemo } from '../protocol/envelope.js';
+import { MEMO, OUTCOME_WORKFLOW, QUESTION_WORKFLOW, ROLLBACK_WORKFLOW } from '../protocol/names.js';
+import { labelsIn, labelTerms } from '../protocol/search.js';
+import { describe } from './history.js';
+import { quoted } from './records.js';
+import { hasAttributes } from './setup.js';
+
+export interface ListFilter {
+  /** The agent or the saga. */
+  name?: string;
+  /** All of these, as in the worker's `labels`. */
+  labels?: Record<string, string>;
+}
+
+export interface TaskFilter extends ListFilter {
+  state?: ListedTask['state'];
+  endedAfter?: Date;
+}
+
+export interface ListedTask {
+  id: string;
+  name: string;
+  /** `ended` where the namespace has no search attributes to say how. */
+  state: (typeof LISTED_STATES)[number] | 'ended';
+  labels: Record<string, string>;
+  startedAt: Date;
+  endedAt?: Date;
+}
+
+/** An open escalation or approval. `show` has its text. */
+export interface Stuck extends Pick<QuestionMemo, 'taskId' | 'workflowId' | 'name'> {
+  labels: Record<string, string>;
+  question: Omit<Question, 'message' | 'problem' | 'reason'>;
+}
+
+const PAGE_SIZE = 1000;
+
+const search = (client: Client, ...conditions: (string | false | undefined)[]) =>
+  client.workflow.list({ query: conditions.filter(Boolean).join(' AND '), pageSize: PAGE_SIZE });
+
+/** The open questions in the namespace, newest first. It needs no search attributes. */
+export async function* stuckIn(client: Client, filter: ListFilter & { tool?: string } = {}): AsyncGenerator<Stuck> {
+  const wanted = Object.entries(filter.labels ?? {});
+  for await (const { memo } of search(client, `WorkflowType = '${QUESTION_WORKFLOW}'`, "ExecutionStatus = 'Running'")) {
+    const { labels = {}, ...about } = (memo?.[MEMO] ?? {}) as Partial<Stuck>;
+    if (!about.question || (filter.name ?? about.name) !== about.name) continue;
+    if ((filter.tool ?? about.question.tool) !== about.question.tool) continue;
+    if (wanted.every(([name, value]) => labels[name] === value)) yield { ...about, labels } as Stuck;
+  }
+}
+
+/** The tasks of the namespace, open ones first and then the latest to end. */
+export async function* tasksIn(
+  client: Client,
+  taskQueue: string,
+  { state, name, labels, endedAfter }: TaskFilter = {},
+): AsyncGenerator<ListedTask> {
+  const indexed = await hasAttributes(client);
+  const terms = labelTerms(labels);
+  if (!indexed && (terms.length > 0 || OUTCOMES.some((outcome) => outcome === state))) {
+    throw new Error('To list by label or outcome, the namespace needs search attributes. Run `backstitch setup`.');
+  }
+  // For the tasks that began without the attributes.
+  const waiting = new Map<string, ListedTask['state']>();
+  for await (const { workflowId, question } of stuckIn(client)) {
+    if (waiting.get(workflowId) !== 'escalated')
+      waiting.set(workflowId, isEscalation(question) ? 'escalated' : 'awaiting_approval');
+  }
+  const rollbacks = await lateRollbacks(client);
+  const ours = `TaskQueue = ${quoted(taskQueue)}`;
+
+  const seen = new Set<string>();
+  for await (const row of search(
+    client,
+    indexed ? `(BackstitchState IS NOT NULL OR ${ours})` : ours,
+    `WorkflowType NOT IN ('${QUESTION_WORKFLOW}', '${OUTCOME_WORKFLOW}')`,
+    "ExecutionStatus != 'ContinuedAsNew'",
+    name !== undefined && `WorkflowType IN (${quoted(name)}, '${ROLLBACK_WORKFLOW}')`,
+    endedAfter && `CloseTime > '${endedAfter.toISOString()}'`,
+    state && conditionFor(state, indexed),
+    ...terms.map((term) => `BackstitchLabels = ${quoted(term)}`),
+  )) {
+    const task = listed(row, waiting.get(row.workflowId));
+    const holder = rollbacks.get(task.id);
+    if (seen.has(task.id) || (holder && holder !== row.workflowId)) continue;
+    if ((state ?? task.state) !== task.state || (name ?? task.name) !== task.name) continue;
+    // A database may match without regard to case.
+    if (!terms.every((term) => termsOf(row).includes(term))) continue;
+    // A run that a reset has abandoned stays in the list.
+    if (state && row.closeTime && (await wasReplaced(client, row))) continue;
+    seen.add(task.id);
+    yield task;
+  }
+}
+
+function conditionFor(state: ListedTask['state'], indexed: boolean): string | undefined {
+  if (state === 'interrupted' || state === 'ended') return "ExecutionStatus != 'Running'";
+  const open = OPEN_STATES.some((each) => each === state) && "ExecutionStatus = 'Running'";
+  return [open, indexed && `(BackstitchState = ${quoted(state)}${open ? ' OR BackstitchState IS NULL' : ''})`]
+    .filter(Boolean)
+    .join(' AND ');
+}
+
+const wasReplaced = async (client: Client, { workflowId, runId, status }: WorkflowExecutionInfo) =>
+  status.name === 'TERMINATED' && (await describe(client, workflowId)).runId !== runId;
+
+/** For each task that is its whole workflow and was rolled back late, the latest workflow to do that. */
+async function lateRollbacks(client: Client): Promise<Map<string, string>> {
+  const holders = new Map<string, string>();
+  for await (const row of search(client, `WorkflowType = '${ROLLBACK_WORKFLOW}'`)) {
+    const { taskId, whole } = rollbackMemoOf(row) ?? {};
+    if (whole && taskId && !holders.has(taskId)) holders.set(taskId, row.workflowId);
+  }
+  return holders;
+}
+
+const rollbackMemoOf = ({ type, memo }: WorkflowExecutionInfo) =>
+  type === ROLLBACK_WORKFLOW ? (memo?.[MEMO] as RollbackMemo | undefined) : undefined;
+
+const termsOf = (row: WorkflowExecutionInfo) =>
+  row.typedSearchAttributes.get({ name: 'BackstitchLabels', type: 'KEYWORD_LIST' }) ?? [];
+
+function listed(row: WorkflowExecutionInfo, waiting: ListedTask['state'] | undefined): ListedTask {
+  const rollback = rollbackMemoOf(row);
+  const posted = row.typedSearchAttributes.get({ name: 'BackstitchState', type: 'KEYWORD' }) as
+    ListedTask['state'] | undefined;
+  let state = posted ?? waiting ?? 'running';
+  if (row.closeTime && !OUTCOMES.some((outcome) => outcome === posted)) {
+    state = posted || ['TERMINATED', 'TIMED_OUT'].includes(row.status.name) ? 'interrupted' : 'ended';
+  }
+  return {
+    id: rollback?.whole ? rollback.taskId : row.workflowId,
+    name: rollback?.name ?? row.type,
+    state,
+    labels: labelsIn(termsOf(row)),
+    startedAt: row.startTime,
+    endedAt: row.closeTime,
+  };
+}

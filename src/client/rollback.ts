@@ -1,0 +1,148 @@
+import { WorkflowExecutionAlreadyStartedError, type Client } from '@temporalio/client';
+import { oneLine } from '../core/display.js';
+import { refOf } from '../core/keys.js';
+import type { Ledger } from '../core/ledger.js';
+import { LIMITS } from '../core/limits.js';
+import { clip } from '../core/text.js';
+import type { StepView } from '../core/view.js';
+import type { LateRollback, RollbackMemo } from '../protocol/envelope.js';
+import { escaped } from '../protocol/markdown.js';
+import { MEMO, ROLLBACK_WORKFLOW } from '../protocol/names.js';
+import { RollbackRefused } from './errors.js';
+import { readRun, type RunHistory } from './history.js';
+import { holds, latestRecord, latestRecords, rollbackId, runsOf } from './records.js';
+import { statusOf, type StatusOptions } from './status.js';
+
+export interface RollbackTarget {
+  /** In a conversation, the id of any message of the request. Among the sagas of one workflow, its number, from 1. */
+  request?: string | number;
+}
+
+export interface RollbackPlan {
+  /** `done` and `under_way` mean that there is a rollback already, and that asking for one only joins it. */
+  state: 'possible' | 'under_way' | 'done';
+  /** The workflow of that rollback. */
+  workflowId?: string;
+  /** Steps that were on their way when the workflow ended. They are settled first, and undone if they landed. */
+  settle: StepView[];
+  /** In the order in which they are undone. */
+  undo: StepView[];
+  /** Irreversible calls that went out. With any of these, the outcome is `partial`. */
+  irreversible: StepView[];
+  /** `keep` steps, which are meant to stay. */
+  kept: StepView[];
+}
+
+export async function previewRollback(
+  client: Client,
+  id: string,
+  options: RollbackTarget & StatusOptions,
+): Promise<RollbackPlan> {
+  const { record, state, holder } = await locate(client, id, options);
+  const { steps } = statusOf(record.history, record.ledger, options);
+  const byNumber = new Map(steps.map((step) => [step.step, step]));
+  const standing = record.ledger.landed.flatMap(({ step, state }) =>
+    state === 'undone' ? [] : (byNumber.get(step) ?? []),
+  );
+  const having = (effect: StepView['effect']) => standing.filter((step) => step.effect === effect);
+  return {
+    state,
+    workflowId: holder,
+    settle: steps.filter((step) => step.state === 'unknown' || step.state === 'sending'),
+    undo: having('write').reverse(),
+    irreversible: having('irreversible'),
+    kept: having('keep'),
+  };
+}
+
+/** Starts the late rollback of a task, or joins the one that there is. Returns the workflow that holds the task now. */
+export async function startRollback(
+  client: Client,
+  id: string,
+  { by, reason, ...target }: RollbackTarget & { by: string; reason: string },
+): Promise<string> {
+  for (const [name, text] of Object.entries({ by, reason })) {
+    if (typeof text !== 'string' || !text.trim() || text.length > LIMITS.textLength) {
+      throw new RollbackRefused(`A rollback needs "${name}", in at most ${LIMITS.textLength} characters.`);
+    }
+  }
+  const { current, record, rollbacks, holder, request } = await locate(client, id, target);
+  if (holder !== undefined) return holder;
+
+  const { origin, name, labels, whole = false } = record.ledger.began;
+  const workflowId = rollbackId(origin, rollbacks.length + 1);
+  const argument: LateRollback = { origin, by, reason, conversation: request === undefined ? undefined : { request } };
+  const memo: RollbackMemo = { taskId: origin.workflowId, name, labels, whole };
+  try {
+    await client.workflow.start(ROLLBACK_WORKFLOW, {
+      workflowId,
+      taskQueue: current.taskQueue,
+      args: [argument],
+      memo: { [MEMO]: memo },
+      staticSummary: escaped(`Rollback of ${origin.workflowId}`, 80).slice(0, 200),
+      workflowIdReusePolicy: 'REJECT_DUPLICATE',
+    });
+  } catch (error) {
+    if (!(error instanceof WorkflowExecutionAlreadyStartedError)) throw error;
+  }
+  return workflowId;
+}
+
+async function locate(client: Client, id: string, { request }: RollbackTarget) {
+  const given = await readRun(client, id);
+  const { origin } = given.start as Partial<LateRollback>;
+  const isRollback = given.workflowType === ROLLBACK_WORKFLOW && origin;
+  const current = isRollback ? await readRun(client, origin.workflowId) : given;
+  const chosen = isRollback ? { origin, request: undefined } : await choose(client, current, request);
+
+  const runs = await runsOf(client, current, holds(chosen.origin));
+  const { record, rollbacks } = await latestRecord(client, chosen.origin, runs);
+  if (!record) throw new RollbackRefused(`Task "${id}" has not begun, or its history is no longer kept.`);
+  const objection = objectionToRollback(current, latestRecords(runs).get(refOf(chosen.origin))?.ledger);
+  if (objection) throw new RollbackRefused(objection);
+
+  const underWay = rollbacks.find((run) => !run.closed);
+  const state = underWay ? 'under_way' : isFinal(record.ledger) ? 'done' : 'possible';
+  // A handle of a workflow with several tasks could not tell of this one, so it gets a workflow that only repeats its outcome.
+  const speaksForIt = record.history.id !== current.id || record.ledger.began.whole;
+  const holder = underWay?.id ?? (state === 'done' && speaksForIt ? record.history.id : undefined);
+  return { current, record, rollbacks, state, holder, request: chosen.request } as const;
+}
+
+/** Nothing is left to undo, or an operator has had their say in a late rollback. */
+export const isFinal = ({ outcome }: Ledger): boolean =>
+  outcome !== undefined &&
+  outcome.status !== 'committed' &&
+  (outcome.status === 'rolled_back' || outcome.reason.kind === 'requested');
+
+/** Two workflows must never act on one task at once. */
+export function objectionToRollback(current: RunHistory, ledger: Ledger | undefined): string | undefined {
+  if (current.closed) return undefined;
+  if (current.isMisled || current.resets.verdict?.takeOver) {
+    return `Workflow "${current.id}" was reset and is settling its tasks. Answer its question, or wait for its end.`;
+  }
+  return ledger?.outcome ? undefined : `Task "${current.id}" is still running. Cancel it, and it rolls back.`;
+}
+
+async function choose(client: Client, current: RunHistory, wanted: string | number | undefined) {
+  const { id, start } = current;
+  const matches = (run: RunHistory) =>
+    run.ledgers.all.filter((ledger) => wanted === undefined || run.namesOf(ledger).includes(`${wanted}`));
+  const runs = await runsOf(client, current, (run) => !start.conversation || matches(run).length > 0);
+
+  const found = runs.flatMap((run) => matches(run).map((ledger) => ({ run, origin: ledger.began.origin })));
+  const [first] = found;
+  const distinct = new Set(found.map(({ origin }) => refOf(origin)));
+  if (first && distinct.size === 1 && (wanted !== undefined || !start.conversation)) {
+    const text = first.run.messages.get(refOf(first.origin))?.[0]?.text;
+    return { origin: first.origin, request: start.conversation && clip(text ?? '', 200) };
+  }
+
+  const choices = runs.flatMap((run) => run.ledgers.all.flatMap((ledger) => run.namesOf(ledger).slice(0, 1)).reverse());
+  if (choices.length === 0)
+    throw new RollbackRefused(`"${id}" has no task that has begun, so there is nothing to undo.`);
+  const what = start.conversation ? 'the id of one of its messages' : "the saga's number";
+  const latest = oneLine([...new Set(choices)].slice(0, 10).join(', '));
+  const problem = wanted === undefined ? 'can hold several tasks' : `has no single request ${JSON.stringify(wanted)}`;
+  throw new RollbackRefused(`"${id}" ${problem}. Name the request by ${what}. The latest: ${latest}.`);
+}

@@ -1,0 +1,58 @@
+import type { Client } from '@temporalio/client';
+import { refOf } from '../core/keys.js';
+import type { Ledger } from '../core/ledger.js';
+import { mostPressing } from '../core/standing.js';
+import type { RunHistory } from './history.js';
+import { latestRecord, latestRecords, runsOf, type TaskRecord } from './records.js';
+import { requestOf, statusOf, type StatusOptions, type TaskStatus } from './status.js';
+
+/** The tasks of a run. Until a worker has dealt with a reset, those that matter are in the runs that it abandoned. */
+async function recordsOf(client: Client, history: RunHistory): Promise<TaskRecord[]> {
+  if (!history.isMisled) return history.ledgers.all.map((ledger) => ({ ledger, history }));
+  const all = [...latestRecords(await runsOf(client, history)).values()];
+  return all.filter(({ ledger }, index) => !ledger.outcome || index === all.length - 1);
+}
+
+export async function statusesOf(client: Client, history: RunHistory, options: StatusOptions): Promise<TaskStatus[]> {
+  return Promise.all((await recordsOf(client, history)).map((record) => standingOf(client, history, record, options)));
+}
+
+export async function currentStatus<Output>(
+  client: Client,
+  history: RunHistory,
+  options: StatusOptions = {},
+): Promise<TaskStatus<Output>> {
+  const records = await recordsOf(client, history);
+  const pressing = mostPressing(records.map(({ ledger }) => ledger));
+  const record = records.find(({ ledger }) => ledger === pressing);
+  return record ? standingOf(client, history, record, options) : statusOf(history, undefined, options);
+}
+
+/** Where a task stands now, which a late rollback may have taken out of its own workflow's history. */
+async function standingOf<Output>(
+  client: Client,
+  current: RunHistory,
+  own: TaskRecord,
+  options: StatusOptions,
+): Promise<TaskStatus<Output>> {
+  const { ledger } = own;
+  const { origin } = ledger.began;
+  const mayBeUndoneLater = ledger.outcome ? ledger.outcome.status !== 'rolled_back' : own.history.closed !== undefined;
+  const { record = own, rollbacks = [] } = mayBeUndoneLater ? await latestRecord(client, origin, [own.history]) : {};
+  const status = {
+    ...statusOf<Output>(record.history, record.ledger, options),
+    id: current.id,
+    request: requestOf(own.history, ledger),
+  };
+  if (record.history !== own.history) status.decisions.unshift(...statusOf(own.history, ledger, options).decisions);
+
+  // It has been asked for, and no worker has read the ledger yet.
+  const starting = rollbacks.find((run) => !run.closed && run.id !== current.id && !hasLedger(run, ledger));
+  const holder = starting ?? (current.isMisled && !current.closed ? current : undefined);
+  if (!holder) return status;
+  const state = starting ? 'rolling_back' : 'running';
+  return { ...status, workflowId: holder.id, state, questions: [], outcome: undefined, error: holder.workflowError };
+}
+
+const hasLedger = (run: RunHistory, { began }: Ledger) =>
+  !run.isMisled && latestRecords([run]).has(refOf(began.origin));

@@ -1,0 +1,60 @@
+import { unicodeEscape, UNPRINTABLE } from '../core/display.js';
+import type { Action, Decision, Question } from '../core/questions.js';
+
+/** One word for a shell. */
+export function shellWord(text: string): string {
+  if (/^[\w.:/@+-]+$/.test(text)) return text;
+  const escape = (mark: string) => `'$'${unicodeEscape(mark)}''`;
+  return `'${text.replaceAll("'", `'\\''`).replace(UNPRINTABLE, escape)}'`;
+}
+
+/** An id that begins like an option has to come after `--`. */
+export function command(name: string, words: string[], options = ''): string {
+  const operands = words.map(shellWord).join(' ');
+  const parts = words[0]?.startsWith('-') ? [options, '--', operands] : [operands, options];
+  return ['backstitch', name, ...parts].filter(Boolean).join(' ');
+}
+
+/** The command that answers a question with an action. */
+export function commandFor(workflowId: string, { id }: Question, action: Action): string {
+  if (action === 'approve') return command('approve', [workflowId, id]);
+  if (action === 'deny') return command('deny', [workflowId, id], "--reason '…'");
+  return command('resolve', [workflowId, id, action], `${action === 'applied' ? "--output '{…}' " : ''}--reason '…'`);
+}
+
+export const signalFor = ({ id }: Question, action: Action): Decision => ({
+  id,
+  action,
+  by: 'your name',
+  reason: 'why',
+});
+
+const MEANINGS: Partial<Record<Action, string>> = {
+  approve: 'send it',
+  deny: 'do not send it',
+  retry: 'try it again',
+  done: 'you did it by hand',
+  leave: 'keep it in place',
+  applied: 'it took effect',
+  not_applied: 'it did not take effect',
+  rollback: 'undo what can be undone',
+  overwrite: 'undo it over the change',
+};
+
+export function meaningOf({ kind, safeRetry }: Question, action: Action): string {
+  const blind = action === 'retry' && !safeRetry && (kind === 'unknown_outcome' || kind === 'compensation_failed');
+  return blind ? 'send it again, which doubles it if it had landed' : (MEANINGS[action] ?? action);
+}
+
+interface Place {
+  uiUrl?: string;
+  namespace: string;
+  workflowId: string;
+  runId: string;
+}
+
+/** The task's page in the Web UI. */
+export function linkTo({ uiUrl, namespace, workflowId, runId }: Place): string {
+  const base = (uiUrl ?? (process.env.TEMPORAL_UI_URL || 'http://localhost:8233')).replace(/\/+$/, '');
+  return `${base}/${['namespaces', namespace, 'workflows', workflowId, runId, 'user-metadata'].map(encodeURIComponent).join('/')}`;
+}

@@ -1,0 +1,17 @@
+import { oneLine } from '../core/display.js';
+import { clip } from '../core/text.js';
+
+/**
+ * Text that stays text in the Web UI, which does not sanitise HTML. Every mark becomes a character reference, and an
+ * invisible joiner keeps an address from turning into a link.
+ */
+export const escaped = (text: string, length?: number): string =>
+  clip(oneLine(text), length)
+    .replace(/(:\/\/|@|www(?=\.))/gi, (part) => `${part[0]}\u2060${part.slice(1)}`)
+    .replace(/[\\`*_[\]<>&|~#!$^=+"'(/-]|\.(?=\.)/g, (mark) => `&#${mark.charCodeAt(0)};`);
+
+/** The Web UI gives cells no padding. */
+export function table(header: string[], rows: string[][]): string {
+  const line = (cells: string[]) => `| ${cells.join('&#8195; | ')} |`;
+  return [line(header), `|${' :-- |'.repeat(header.length)}`, ...rows.map(line)].join('\n');
+}

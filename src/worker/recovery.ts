@@ -1,0 +1,87 @@
+import { WorkflowNotFoundError, type Client } from '@temporalio/client';
+import { execution } from '../activities/temporal-activities.js';
+import { readRun, type RunHistory } from '../client/history.js';
+import { holds, latestRecord, latestRecords, rollbacksOf, runsOf } from '../client/records.js';
+import { isFinal, objectionToRollback } from '../client/rollback.js';
+import { refOf } from '../core/keys.js';
+import { handOver } from '../core/takeover.js';
+import type { RequestOf, ResultOf } from '../protocol/envelope.js';
+
+/** Finds out whether the runs that a reset abandoned sent anything that the new run does not know of. */
+export async function checkReset(client: Client): Promise<ResultOf<'checkReset'>> {
+  const { workflowId, runId } = execution();
+  const own = await readRun(client, workflowId, runId);
+  const runs = await runsOf(client, own);
+  await Promise.all(
+    runs.flatMap((run) => [...run.resets.questions].map((question) => endQuestion(client, ...question))),
+  );
+  const isLost = (write: bigint) => write >= own.startedAt && !own.resets.writes.has(write);
+  const open = own.ledgers.all.filter(({ outcome }) => !outcome).map(({ began }) => began.origin);
+  const rollbacks = (await Promise.all(open.map((origin) => rollbacksOf(client, origin)))).flat();
+  const unsafe =
+    own.resets.cutAWriteShort ||
+    runs.some((run) => [...run.resets.writes].some(isLost)) ||
+    rollbacks.some(({ id }) => id !== workflowId);
+  if (!unsafe) return { verdict: { runId } };
+
+  const records = [...latestRecords(runs)];
+  const misled = new Set(open.map(refOf));
+  const due = records.filter(
+    ([ref, { ledger }], index) => !ledger.outcome || misled.has(ref) || index === records.length - 1,
+  );
+  return { verdict: { runId, takeOver: due.map(([, { ledger }]) => ledger.began.origin) } };
+}
+
+async function endQuestion(client: Client, id: string, firstExecutionRunId: string): Promise<void> {
+  try {
+    await client.workflow.getHandle(id, undefined, { firstExecutionRunId }).terminate('Its task was reset.');
+  } catch (error) {
+    if (!(error instanceof WorkflowNotFoundError)) throw error;
+  }
+}
+
+type Loaded = ReturnType<typeof handOver> | { refusal: string };
+
+/** Reads the ledgers that a run takes over, a page at a time. */
+export class Loader {
+  /** Or each page of a large ledger would read its whole history again. */
+  private latest?: { id: string; loaded: Loaded };
+
+  constructor(private readonly indexed: () => boolean) {}
+
+  async load(client: Client, request: RequestOf<'load'>): Promise<ResultOf<'load'>> {
+    const id = `${execution().runId} ${refOf(request.origin)}`;
+    const loaded = this.latest?.id === id ? this.latest.loaded : await this.read(client, request);
+    if ('refusal' in loaded) return loaded;
+    this.latest = request.page < loaded.length - 1 ? { id, loaded } : undefined;
+    const entry = loaded[request.page];
+    if (!entry) throw new Error(`The ledger has no page ${request.page}.`);
+    return { entries: [entry] };
+  }
+
+  /**
+   * A late rollback and a reset each look for the other only once they exist themselves, so at least one of them sees
+   * the other. The rollback then gives way, or the reset waits.
+   */
+  private async read(client: Client, { origin, late, page }: RequestOf<'load'>): Promise<Loaded> {
+    const { workflowId } = execution();
+    const current = await readRun(client, origin.workflowId);
+    const runs = await runsOf(client, current, holds(origin));
+    const { record, rollbacks } = await latestRecord(client, origin, runs);
+    if (!record) return { refusal: `The history of task "${origin.workflowId}" is no longer kept.` };
+
+    const isRival = ({ id, closed }: RunHistory) => id !== workflowId && !closed;
+    if (!late && rollbacks.some(isRival)) throw new Error('A rollback of the task is under way. Waiting for its end.');
+    if (late && page === 0) {
+      const refusal =
+        rollbacks.at(-1)?.id !== workflowId || rollbacks.some(isRival)
+          ? 'Another rollback has this task. Start one with `backstitch rollback`.'
+          : objectionToRollback(current, latestRecords(runs).get(refOf(origin))?.ledger);
+      if (refusal) return { refusal };
+    }
+
+    const entries = handOver(record.ledger, record.history.closedAt ?? Date.now(), !late || isFinal(record.ledger));
+    entries[0].began = { ...entries[0].began, indexed: this.indexed() || undefined };
+    return entries;
+  }
+}

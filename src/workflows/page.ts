@@ -1,0 +1,76 @@
+import { Display, inWords, mayStand, standingLabel } from '../core/display.js';
+import { stepOf, type Ledger } from '../core/ledger.js';
+import { isForOperator, type Question } from '../core/questions.js';
+import { stateOf } from '../core/standing.js';
+import type { Json } from '../core/values.js';
+import type { StepView } from '../core/view.js';
+import { meaningOf, signalFor } from '../protocol/instructions.js';
+import { DECISION_SIGNAL } from '../protocol/names.js';
+import { escaped, table } from '../protocol/markdown.js';
+
+/** The Web UI sends a page to its own server in a URL, so it has to stay short. */
+const MAX_ROWS = 20;
+const MAX_QUESTIONS = 3;
+
+const brief = (value: Json | undefined, length = 40) =>
+  value === undefined ? '' : escaped(JSON.stringify(value), length);
+
+/** What the Web UI shows of a task. */
+export function pageOf(ledger: Ledger): string {
+  const display = new Display(ledger);
+  const questions = [...ledger.open.values()].filter(isForOperator);
+  const steps = ledger.steps.map((step) => display.step(step));
+  const reason = ledger.reason && display.reason(ledger.reason);
+  const standing = steps.filter(mayStand);
+  const listed = standing.slice(-MAX_ROWS).map((step) => escaped(standingLabel(step)));
+  return [
+    `### ${escaped(ledger.began.name)}: ${inWords(stateOf(ledger))}`,
+    reason && `**Why it stopped:** ${escaped(reason.message, 400)}`,
+    steps.length > 0 && ledgerTable(steps, questions),
+    more(steps.length - MAX_ROWS, 'steps'),
+    `**Still applied, or maybe so:** ${listed.join('; ') || 'nothing'}.`,
+    more(standing.length - MAX_ROWS, 'steps that are applied'),
+    ...questions.slice(0, MAX_QUESTIONS).map((question) => questionPage(ledger, question, display)),
+    more(questions.length - MAX_QUESTIONS, 'questions'),
+  ]
+    .filter(Boolean)
+    .join('\n\n');
+}
+
+export function questionPage(ledger: Ledger, asked: Question, display = new Display(ledger)): string {
+  const { message, problem, kind, actions } = display.question(asked);
+  const input = display.value(stepOf(ledger, asked.step).input);
+  const whole = kind === 'approval' && JSON.stringify(input ?? null).length > 1000;
+  return [
+    `### Needs a person: ${inWords(kind)}`,
+    escaped(message, 700),
+    problem && `**Last error:** ${escaped(`${problem.message}${problem.code ? ` (${problem.code})` : ''}`, 400)}`,
+    `**Arguments:** ${brief(input, 1000)}${whole ? ' **These are cut short. Read them in `backstitch show` first.**' : ''}`,
+    `Choose More Actions, Send a Signal, \`${DECISION_SIGNAL}\`. Paste one of these, with your name and reason:`,
+    ...actions.map((action) => `*${meaningOf(asked, action)}:* \`${JSON.stringify(signalFor(asked, action))}\``),
+    actions.includes('applied') && 'With `applied`, add `"output"`: what the tool would have returned.',
+  ]
+    .filter(Boolean)
+    .join('\n\n');
+}
+
+/** The steps in question, and then the latest. */
+function ledgerTable(steps: StepView<Json | undefined>[], questions: Question[]): string {
+  const inQuestion = ({ step }: StepView) =>
+    Number(questions.slice(0, MAX_QUESTIONS).some((each) => each.step === step));
+  const shown = steps.toSorted((a, b) => inQuestion(a) - inQuestion(b)).slice(-MAX_ROWS);
+  return table(
+    ['Step', 'Tool', 'State', 'Arguments', 'Result'],
+    shown
+      .sort((a, b) => a.step - b.step)
+      .map(({ step, tool, state, input, output, problem, why }) => [
+        `${step}`,
+        escaped(tool),
+        state,
+        brief(input),
+        output === undefined ? escaped(problem?.message ?? why ?? '', 40) : brief(output),
+      ]),
+  );
+}
+
+const more = (count: number, what: string) => count > 0 && `\`backstitch show\` has ${count} more ${what}.`;

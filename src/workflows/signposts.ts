@@ -1,0 +1,119 @@
+import { proxySinks, upsertSearchAttributes, workflowInfo } from '@temporalio/workflow';
+import { REPEAT } from '../core/agent/repeats.js';
+import type { Entry } from '../core/entries.js';
+import { stepOf, type Ledger } from '../core/ledger.js';
+import { isForOperator, type Question } from '../core/questions.js';
+import { mostPressing, stateOf } from '../core/standing.js';
+import { effectOf } from '../core/step.js';
+import type { Observation } from '../protocol/envelope.js';
+import { labelTerms } from '../protocol/search.js';
+import { closeQuestion, openQuestion, type Child } from './question-workflow.js';
+
+const { backstitch: sink } = proxySinks<{ backstitch: { observe(observation: Observation): void } }>();
+
+/** What an agent has used of its limits. It is counted up in place. */
+export interface Effort {
+  turns: number;
+  tokens: number;
+}
+
+/**
+ * Lets people find and follow the tasks of one run: search attributes, a workflow for each open question, and metrics.
+ * For a task with no trouble, all of it rides on workflow tasks that complete anyway.
+ */
+export class Signposts {
+  /** The tasks that are open, and the last that ended. */
+  private ledgers: Ledger[] = [];
+  private posted = '';
+  private readonly opening = new Map<Question, Promise<Child | undefined>>();
+  private readonly closing = new Set<Promise<unknown>>();
+
+  /** The workflow does not end before what is given to `hold` has. */
+  constructor(private readonly hold: (work: Promise<unknown>) => void) {}
+
+  get current(): Ledger | undefined {
+    return mostPressing(this.ledgers);
+  }
+
+  add(ledger: Ledger): void {
+    this.ledgers = [...this.ledgers.filter(({ outcome }) => !outcome), ledger];
+    this.post();
+  }
+
+  onEntry(ledger: Ledger, entry: Entry): void {
+    if (entry.type === 'asked' && isForOperator(entry.question)) this.open(ledger, entry.question);
+    const answered = entry.type === 'decided' && ledger.decided.get(entry.decision.id);
+    if (answered) this.close(answered.question);
+    if (['asked', 'decided', 'listening', 'ended'].includes(entry.type)) this.post();
+    observe(() => observationOf(ledger, entry));
+  }
+
+  async onEnd(ledger: Ledger, used: Effort | undefined): Promise<void> {
+    // A child that ended during the last workflow task would have that run again, and the outcome counted twice.
+    if (this.closing.size > 0) await Promise.all(this.closing);
+    const { name, agent, origin, trace, at: beganAt } = ledger.began;
+    const { kind: reason, code } = ledger.reason ?? {};
+    const ending = {
+      status: ledger.outcome?.status ?? 'partial',
+      reason,
+      breaker: reason === 'limit' ? code : undefined,
+    };
+    observe(() => ({ type: 'ended', name, agent, taskId: origin.workflowId, trace, beganAt, ...ending, used }));
+  }
+
+  /** The check of a reset ends the workflows of all questions. If the tasks go on, theirs are opened again. */
+  afterReset(tasksGoOn: boolean): void {
+    this.opening.clear();
+    this.closing.clear();
+    if (!tasksGoOn) this.ledgers = [];
+    for (const ledger of this.ledgers) {
+      for (const question of ledger.open.values()) if (isForOperator(question)) this.open(ledger, question);
+    }
+  }
+
+  private open(ledger: Ledger, question: Question): void {
+    const opening = openQuestion(ledger, question);
+    this.opening.set(question, opening);
+    this.hold(opening);
+  }
+
+  private close(question: Question): void {
+    const opening = this.opening.get(question);
+    if (!opening) return;
+    this.opening.delete(question);
+    this.hold(opening.then(() => closeQuestion(question)));
+    const ended: Promise<unknown> = opening
+      .then((child) => child?.result())
+      .catch(() => undefined)
+      .then(() => this.closing.delete(ended));
+    this.closing.add(ended);
+  }
+
+  private post(): void {
+    const ledger = this.current;
+    // To set an attribute that the namespace lacks would wedge the workflow.
+    if (!ledger?.began.indexed) return;
+    const state = stateOf(ledger);
+    const coarse = state === 'committing' || state === 'rolling_back' ? 'running' : state;
+    const labels = labelTerms(ledger.began.labels);
+    if (this.posted === (this.posted = JSON.stringify([coarse, labels]))) return;
+    upsertSearchAttributes([
+      { key: { name: 'BackstitchState', type: 'KEYWORD' }, value: coarse },
+      ...(labels.length > 0
+        ? [{ key: { name: 'BackstitchLabels', type: 'KEYWORD_LIST' } as const, value: labels }]
+        : []),
+    ]);
+  }
+}
+
+function observe(make: () => Observation | undefined): void {
+  const observation = workflowInfo().unsafe.isReplaying ? undefined : make();
+  if (observation) sink.observe(observation);
+}
+
+function observationOf(ledger: Ledger, entry: Entry): Observation | undefined {
+  if (entry.type === 'asked') return { type: 'asked', kind: entry.question.kind, tool: entry.question.tool };
+  if (entry.type !== 'reused' && (entry.type !== 'failed' || entry.problem.code !== REPEAT)) return undefined;
+  const step = stepOf(ledger, entry.step);
+  return effectOf(step) === 'read' ? undefined : { type: 'repeat', tool: step.tool };
+}
