@@ -14,7 +14,7 @@ const FOR_NEW_WORK: Usage = { events: 40_000, bytes: 40 * MiB };
 const FOR_RETRIES: Usage = { events: 45_000, bytes: 45 * MiB };
 
 /** An attempt that fails, an escalation, its decision, and a second attempt. */
-const WORST_ROUND: Usage = { events: 40, bytes: 24 * 1024 };
+export const WORST_ROUND: Usage = { events: 40, bytes: 24 * 1024 };
 const EVENTS_PER_TIMER = 5;
 const NOTHING: Usage = { events: 0, bytes: 0 };
 

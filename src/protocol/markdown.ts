@@ -1,4 +1,4 @@
-import { oneLine } from '../core/display.js';
+import { oneLine, unicodeEscape, UNPRINTABLE } from '../core/display.js';
 import { clip } from '../core/text.js';
 
 /**
@@ -8,7 +8,11 @@ import { clip } from '../core/text.js';
 export const escaped = (text: string, length?: number): string =>
   clip(oneLine(text), length)
     .replace(/(:\/\/|@|www(?=\.))/gi, (part) => `${part[0]}\u2060${part.slice(1)}`)
-    .replace(/[\\`*_[\]<>&|~#!$^=+"'(/-]|\.(?=\.)/g, (mark) => `&#${mark.charCodeAt(0)};`);
+    .replace(/[\\`*_[\]<>&|~#!$^=+(/-]|\.(?=\.)/g, (mark) => `&#${mark.charCodeAt(0)};`);
+
+/** JSON as code, in which nothing is read as markup and quotes stay straight. */
+export const code = (json: string, length: number): string =>
+  `\`${clip(json.replace(/[`|]/g, unicodeEscape).replace(UNPRINTABLE, unicodeEscape), length)}\``;
 
 /** The Web UI gives cells no padding. */
 export function table(header: string[], rows: string[][]): string {

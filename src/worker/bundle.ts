@@ -1,7 +1,13 @@
 import { existsSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import { bundleWorkflowCode, type BundleOptions, type Logger, type WorkflowBundle } from '@temporalio/worker';
+import {
+  bundleWorkflowCode,
+  DefaultLogger,
+  type BundleOptions,
+  type Logger,
+  type WorkflowBundle,
+} from '@temporalio/worker';
 import { DefinitionError } from '../activities/errors.js';
 
 type WebpackConfig = Parameters<NonNullable<BundleOptions['webpackConfigHook']>>[0];
@@ -11,9 +17,11 @@ const ownModule = (name: string) => fileURLToPath(new URL(`../workflows/${name}.
 
 /** Bundles the workflow of the agents together with the user's workflow file, if there is one. */
 export async function bundleWorkflows(
-  workflows: string | URL | undefined,
-  logger: Logger,
-  agents: Iterable<string> = [],
+  workflows?: string | URL,
+  {
+    logger = new DefaultLogger('WARN'),
+    agents = [],
+  }: { logger?: Logger; /** Checked for a clash with an export. */ agents?: string[] } = {},
 ): Promise<WorkflowBundle> {
   const entry = ownModule('bundle-entry');
   const alias = workflows === undefined ? {} : { [ownModule('user-workflows')]: findWorkflowFile(workflows) };
@@ -36,7 +44,7 @@ export async function bundleWorkflows(
       resolve: { ...config.resolve, alias: { ...config.resolve?.alias, ...alias } },
     }),
   });
-  const shadowed = [...agents].find((name) => name !== 'default' && exported.includes(name));
+  const shadowed = agents.find((name) => name !== 'default' && exported.includes(name));
   if (shadowed)
     throw new DefinitionError(`Agent "${shadowed}" has the name of an export of the workflow file. Rename one.`);
   return bundle;

@@ -37,6 +37,8 @@ const SETTINGS = [
   ['--dynamic-config-value', 'history.transferProcessorMaxPollRPS=1000'],
   ['--dynamic-config-value', 'matching.numTaskqueueReadPartitions=1'],
   ['--dynamic-config-value', 'matching.numTaskqueueWritePartitions=1'],
+  // Or a short timer takes a second.
+  ['--dynamic-config-value', 'history.timerProcessorMaxTimeShift="100ms"'],
   ['--sqlite-pragma', 'journal_mode=WAL'],
   ['--sqlite-pragma', 'synchronous=FULL'],
 ].flat();

@@ -1,4 +1,5 @@
 export { ConnectionFailed, type ConnectionOptions } from '../protocol/connection.js';
+export { bundleWorkflows } from './bundle.js';
 export { startDevServer, type DevServer, type DevServerOptions } from './dev-server.js';
 export type { Notice } from './notices.js';
 export { createWorker, type TaskWorker, type WorkerOptions } from './worker.js';

@@ -1,5 +1,5 @@
 import { Client } from '@temporalio/client';
-import { NativeConnection, Runtime, Worker } from '@temporalio/worker';
+import { NativeConnection, Runtime, Worker, type WorkflowBundleOption } from '@temporalio/worker';
 import { pino } from 'pino';
 import { z } from 'zod';
 import * as is from '../activities/definition-schemas.js';
@@ -22,6 +22,8 @@ import { installRuntime, temporalLogger } from './runtime-logs.js';
 export interface WorkerOptions extends Definitions, ConnectionOptions {
   /** The file that exports your sagas and any workflows of your own. Agents need none. */
   workflowsPath?: string | URL;
+  /** In place of `workflowsPath`: what `bundleWorkflows` made of it ahead of time. */
+  workflowBundle?: WorkflowBundleOption;
   /** Activities for your own workflows. */
   activities?: object;
   /** A pino logger. By default JSON lines on standard output, at the level in `LOG_LEVEL` or else `info`. */
@@ -56,7 +58,7 @@ const settingsSchema = z.object({
 /** Checks every definition, and only then connects to Temporal. */
 export async function createWorker(options: WorkerOptions): Promise<TaskWorker> {
   const registry = await Registry.load(options);
-  if (registry.agents.size === 0 && options.workflowsPath === undefined) {
+  if (registry.agents.size === 0 && options.workflowsPath === undefined && !options.workflowBundle) {
     throw new DefinitionError('The worker has nothing to run. Give it `agents`, or a `workflowsPath` with sagas.');
   }
   const { shutdownGraceTime, metricsAddress, ...noticeSettings } = is.checkDefinition(
@@ -68,7 +70,9 @@ export async function createWorker(options: WorkerOptions): Promise<TaskWorker> 
   const log = options.logger ?? pino({ level: process.env.LOG_LEVEL || 'info' });
   const logger = temporalLogger(log);
   installRuntime(logger, metricsAddress);
-  const workflowBundle = await bundleWorkflows(options.workflowsPath, logger, registry.agents.keys());
+  const workflowBundle =
+    options.workflowBundle ??
+    (await bundleWorkflows(options.workflowsPath, { logger, agents: [...registry.agents.keys()] }));
   const { connection, namespace, taskQueue } = await connect(options, (settings) => NativeConnection.connect(settings));
 
   const client = new Client({ connection, namespace });

@@ -6,14 +6,14 @@ import type { Json } from '../core/values.js';
 import type { StepView } from '../core/view.js';
 import { meaningOf, signalFor } from '../protocol/instructions.js';
 import { DECISION_SIGNAL } from '../protocol/names.js';
-import { escaped, table } from '../protocol/markdown.js';
+import { code, escaped, table } from '../protocol/markdown.js';
 
 /** The Web UI sends a page to its own server in a URL, so it has to stay short. */
 const MAX_ROWS = 20;
 const MAX_QUESTIONS = 3;
 
 const brief = (value: Json | undefined, length = 40) =>
-  value === undefined ? '' : escaped(JSON.stringify(value), length);
+  value === undefined ? '' : code(JSON.stringify(value), length);
 
 /** What the Web UI shows of a task. */
 export function pageOf(ledger: Ledger): string {
@@ -40,12 +40,16 @@ export function pageOf(ledger: Ledger): string {
 export function questionPage(ledger: Ledger, asked: Question, display = new Display(ledger)): string {
   const { message, problem, kind, actions } = display.question(asked);
   const input = display.value(stepOf(ledger, asked.step).input);
-  const whole = kind === 'approval' && JSON.stringify(input ?? null).length > 1000;
+  const shown = brief(input, 1000);
+  const warning =
+    kind === 'approval' && shown.endsWith('…`')
+      ? ' **These are cut short. Read them in `backstitch show` first.**'
+      : '';
   return [
     `### Needs a person: ${inWords(kind)}`,
     escaped(message, 700),
     problem && `**Last error:** ${escaped(`${problem.message}${problem.code ? ` (${problem.code})` : ''}`, 400)}`,
-    `**Arguments:** ${brief(input, 1000)}${whole ? ' **These are cut short. Read them in `backstitch show` first.**' : ''}`,
+    `**Arguments:** ${shown}${warning}`,
     `Choose More Actions, Send a Signal, \`${DECISION_SIGNAL}\`. Paste one of these, with your name and reason:`,
     ...actions.map((action) => `*${meaningOf(asked, action)}:* \`${JSON.stringify(signalFor(asked, action))}\``),
     actions.includes('applied') && 'With `applied`, add `"output"`: what the tool would have returned.',
@@ -68,7 +72,7 @@ function ledgerTable(steps: StepView<Json | undefined>[], questions: Question[])
         escaped(tool),
         state,
         brief(input),
-        output === undefined ? escaped(problem?.message ?? why ?? '', 40) : brief(output),
+        output === undefined ? escaped(problem?.code ?? problem?.message ?? why ?? '', 40) : brief(output),
       ]),
   );
 }

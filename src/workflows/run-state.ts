@@ -27,7 +27,10 @@ export class RunState {
     scheduleActivity(ACTIVITY.record, [{ backstitch: FORMAT, task: 0 }], RECORD_OPTIONS),
   );
   readonly tasks = new Set<Task>();
-  readonly signposts = new Signposts((work) => this.whilePublishing(work));
+  readonly signposts = new Signposts(
+    (work) => this.whilePublishing(work),
+    () => this.resetGuard.barrier(this.resetGuard.epoch),
+  );
   readonly resetGuard = new ResetGuard((takeOver) => this.onResetVerdict(takeOver));
   ordinals = 0;
   /** The workflow's result is one task's outcome. */

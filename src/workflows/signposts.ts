@@ -28,8 +28,11 @@ export class Signposts {
   private readonly opening = new Map<Question, Promise<Child | undefined>>();
   private readonly closing = new Set<Promise<unknown>>();
 
-  /** The workflow does not end before what is given to `hold` has. */
-  constructor(private readonly hold: (work: Promise<unknown>) => void) {}
+  constructor(
+    /** The workflow does not end before what is given to this has. */
+    private readonly hold: (work: Promise<unknown>) => void,
+    private readonly resetChecked: () => Promise<unknown> | undefined,
+  ) {}
 
   get current(): Ledger | undefined {
     return mostPressing(this.ledgers);
@@ -75,6 +78,12 @@ export class Signposts {
     const opening = openQuestion(ledger, question);
     this.opening.set(question, opening);
     this.hold(opening);
+    // To cancel or terminate a question's workflow must not hide the question.
+    void opening.then(async (child) => {
+      await child?.result().catch(() => undefined);
+      await this.resetChecked();
+      if (child && this.opening.get(question) === opening) this.open(ledger, question);
+    });
   }
 
   private close(question: Question): void {

@@ -6,8 +6,7 @@ import { pino } from 'pino';
 import { Registry } from '../../dist/activities/registry.js';
 import { temporalActivities } from '../../dist/activities/temporal-activities.js';
 import { connect } from '../../dist/protocol/connection.js';
-import { bundleWorkflows } from '../../dist/worker/bundle.js';
-import { eventually, operator, questionOf, statesOf, useEngine, workflowsPath } from '../support/harness.js';
+import { eventually, operator, questionOf, statesOf, useEngine, workflowBundle } from '../support/harness.js';
 import { useServer } from '../support/serve.js';
 import { fault, gate, targetOf, tools } from '../support/target.js';
 import { startWorkerProcess } from '../support/worker-processes.js';
@@ -44,7 +43,7 @@ async function startWorkerWithoutWrites() {
     connection,
     namespace,
     taskQueue: engine.taskQueue,
-    workflowBundle: await bundleWorkflows(workflowsPath, new DefaultLogger('ERROR')),
+    workflowBundle,
     activities: temporalActivities({ registry: await Registry.load({ tools }), log: pino({ enabled: false }) }, {}),
     sinks: { backstitch: { observe: { fn() {} } } },
     enableNonLocalActivities: false,

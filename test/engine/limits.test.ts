@@ -1,8 +1,10 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, test } from '@jest/globals';
 import { defineAgent, defineTool } from 'backstitch';
 import { scriptedModel } from 'backstitch/testing';
 import { z } from 'zod';
-import { useEngine } from '../support/harness.js';
+import { WORST_ROUND } from '../../dist/core/budget.js';
+import { operator, questionOf, useEngine } from '../support/harness.js';
 import { fault, targetOf, tools } from '../support/target.js';
 
 const KiB = 1024;
@@ -108,3 +110,22 @@ test.each([
   },
   300_000,
 );
+
+test('an undo that fails, escalates and is retried stays within the events that are set aside for it', async () => {
+  const eventsOf = async (names) => {
+    const { start, handle, target, workflow } = engine.newTask();
+    for (const name of names) target.on(`-${name}`, fault.reject);
+    await start('script', ['keyed a', 'keyed b', 'keyed c', 'keyed d', 'throw']);
+    for (let left = names.length; left > 0; left--) {
+      const { id } = await questionOf(handle);
+      await sleep(300);
+      await handle.resolve(id, { action: 'retry', ...operator });
+    }
+    await handle.result();
+    return (await workflow.describe()).historyLength;
+  };
+  const PLAIN_UNDO = 6;
+  expect(((await eventsOf(['a', 'b', 'c', 'd'])) - (await eventsOf([]))) / 4 + PLAIN_UNDO).toBeLessThanOrEqual(
+    WORST_ROUND.events,
+  );
+});

@@ -1,9 +1,19 @@
-import { describe, expect, test } from '@jest/globals';
-import { Unavailable } from 'backstitch';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { beforeAll, describe, expect, test } from '@jest/globals';
+import { defineAgent, Unavailable } from 'backstitch';
 import { eventually, operator, questionOf, statesOf, useEngine } from '../support/harness.js';
-import { fault, gate, SETTLED_AFTER } from '../support/target.js';
+import { call, modelFor, scriptedTasks } from '../support/scripts.js';
+import { fault, gate, SETTLED_AFTER, tools } from '../support/target.js';
 
-const engine = useEngine();
+const engine = useEngine({ agents: [defineAgent({ name: 'plain', model: modelFor, tools })] });
+
+// It only waits, so it runs beside the other tests of this file.
+let patient;
+beforeAll(() => {
+  patient = scriptedTasks(engine)(call('keyed', 'a'), () => sleep(90_000, 'Done.'));
+  return patient.start();
+});
+
 const keysOf = (requests) => new Set(requests.map(({ key }) => key));
 
 /** Counted from when the attempt was handed out, which is a little before the target saw it. */
@@ -227,3 +237,10 @@ describe('a read', () => {
     expect(['a', 'b', 'c'].map((name) => target.requestsFor(`read ${name}`).length)).toEqual([3, 3, 1]);
   });
 });
+
+test('a 90-second model call is made once, and does not fill the log', async () => {
+  expect((await patient.handle.result()).status).toBe('committed');
+  expect(patient.scenes).toHaveLength(2);
+  expect(engine.logs.filter((line) => line.level >= 40 && JSON.stringify(line).includes(patient.id))).toEqual([]);
+  expect(engine.logs.filter(({ msg }) => msg.includes('TMPRL1104'))).toEqual([]);
+}, 120_000);

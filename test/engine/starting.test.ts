@@ -105,12 +105,12 @@ describe('the client', () => {
     const slow = gate();
     target.on('+b', slow);
     await start('script', ['keyed a', 'keyed b']);
-    const words = ({ step, outcome }) => (step ? `${step.step} ${step.state}` : outcome.status);
+    const words = ({ type, step, outcome }) => (step ? `${step.step} ${step.state}` : (outcome?.status ?? type));
     const seen = [];
-    for await (const event of handle.watch()) if (seen.push(event) === 3) break;
+    for await (const event of handle.watch()) if (seen.push(event) === 4) break;
     slow.open();
-    for await (const event of handle.watch({ cursor: seen[2].cursor })) seen.push(event);
-    expect(seen.map(words)).toEqual(['1 sending', '1 applied', '2 sending', '2 applied', 'committed']);
+    for await (const event of handle.watch({ cursor: seen[3].cursor })) seen.push(event);
+    expect(seen.map(words)).toEqual(['task', '1 sending', '1 applied', '2 sending', '2 applied', 'committed']);
     await expect(handle.watch({ cursor: '3' }).next()).rejects.toThrow('not a cursor');
   });
 

@@ -108,6 +108,16 @@ test("a signal to a question's own workflow reaches its task", async () => {
   expect((await handle.result()).status).toBe('rolled_back');
 });
 
+test.each(['cancel', 'terminate'])("to %s a question's own workflow does not hide the question", async (action) => {
+  const { id, question } = await stuck({});
+  await eventually(async () => (await stuckOf(engine, id)).length === 1);
+  const child = engine.temporal.workflow.getHandle(questionWorkflowOf(id, question));
+  const { runId } = await child.describe();
+  await child[action]();
+  const next = await eventually(() => child.describe().then((now) => now.runId !== runId && now));
+  expect(next.status.name).toBe('RUNNING');
+});
+
 describe('the notification hook', () => {
   test('gets each question with a link and commands, is reminded while it is open, and no longer', async () => {
     const tenant = randomUUID();

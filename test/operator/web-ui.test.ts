@@ -66,7 +66,7 @@ const uiUrl = process.env.BACKSTITCH_TEST_UI;
     await page.getByText('undo book_hotel, step 2').first().waitFor();
 
     const details = await openDetails();
-    const text = (await details.locator('body').innerText()).replaceAll('\u2060', '');
+    const text = (await details.locator('body').innerText()).replaceAll('\u2060', '').replace(/[“”]/g, '"');
     const rows = await details.locator('tbody tr').allInnerTexts();
     expect(rows.map((row) => row.split(/\s+/).slice(0, 3).join(' '))).toEqual([
       '1 keyed applied',
@@ -77,12 +77,14 @@ const uiUrl = process.env.BACKSTITCH_TEST_UI;
     expect(text).toContain(`Last error: [redacted] is locked. ${MARKUP}`);
     expect(text).toContain('Still applied, or maybe so: keyed, step 1; book_hotel, step 2 (undoing).');
     expect(text).not.toContain('SECRET');
+    const shown = JSON.parse(await details.locator('p code', { hasText: 'voucher' }).innerText());
+    expect(shown).toEqual({ name: 'b', note: MARKUP, voucher: '[redacted]' });
     expect(await details.locator('body img, body a, body b').count()).toBe(0);
 
     const payload = await details.locator('code', { hasText: '"retry"' }).innerText();
     await page.getByRole('button', { name: 'More Actions' }).click();
-    await page.getByText('Send a Signal').first().click();
-    const dialog = page.getByTestId('signal-confirmation-modal');
+    await page.getByRole('menuitem', { name: 'Send a Signal' }).click();
+    const dialog = page.getByRole('dialog', { name: 'Send a Signal' });
     await dialog.getByTestId('signal-select-button').click();
     await dialog.getByRole('option', { name: /manualIntervention/ }).click();
     await dialog.locator('.cm-content').click();

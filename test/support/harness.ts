@@ -2,15 +2,15 @@ import { randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { afterAll, beforeAll, expect } from '@jest/globals';
 import { Client, Connection } from '@temporalio/client';
-import { DefaultLogger, Worker } from '@temporalio/worker';
+import { Worker } from '@temporalio/worker';
 import { createClient } from 'backstitch/client';
 import { createWorker } from 'backstitch/worker';
 import { pino } from 'pino';
 import { connect } from '../../dist/protocol/connection.js';
-import { bundleWorkflows } from '../../dist/worker/bundle.js';
 import { targetOf, tools } from './target.js';
 
-export const workflowsPath = new URL('./workflows.ts', import.meta.url);
+/** `workflows.ts`, bundled once for all tests. */
+export const workflowBundle = { codePath: process.env.BACKSTITCH_TEST_BUNDLE };
 export const operator = { by: 'on-call', reason: 'checked the target' };
 
 /**
@@ -27,7 +27,7 @@ export function useEngine(options = {}, { worker: withWorker = true } = {}) {
 
     async startWorker(overrides = {}) {
       const logger = pino({}, { write: (line) => engine.logs.push(JSON.parse(line)) });
-      const worker = await createWorker({ tools, workflowsPath, taskQueue, logger, ...options, ...overrides });
+      const worker = await createWorker({ tools, workflowBundle, taskQueue, logger, ...options, ...overrides });
       workers.push(worker);
       void worker.run();
       return worker;
@@ -95,7 +95,7 @@ async function replayFailures(temporal, ids) {
     }
     await handle.terminate().catch(() => undefined);
   }
-  const workflowBundle = await bundleWorkflows(workflowsPath, new DefaultLogger('ERROR'));
+
   const failures = [];
   for await (const { workflowId, error } of Worker.runReplayHistories({ workflowBundle }, histories)) {
     if (error) failures.push(`${workflowId}: ${error.message}`);

@@ -1,7 +1,6 @@
 import { rm } from 'node:fs/promises';
 
 export default async function stopServer() {
-  if (!globalThis.devServer) return;
-  await globalThis.devServer.server.stop();
-  await rm(globalThis.devServer.folder, { recursive: true });
+  await globalThis.testRun.server?.stop();
+  await rm(globalThis.testRun.folder, { recursive: true });
 }

@@ -26,6 +26,6 @@ const worker = await createWorker({
     defineAgent({ name: 'fickle', model, tools }),
     defineAgent({ name: 'undoer', model: secondThoughts, tools }),
   ],
-  workflowsPath: new URL('./workflows.js', import.meta.url),
+  workflowBundle: { codePath: process.env.BACKSTITCH_TEST_BUNDLE },
 });
 await worker.run();

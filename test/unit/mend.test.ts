@@ -1,7 +1,7 @@
 import { expect, test } from '@jest/globals';
 import fc from 'fast-check';
 import { z } from 'zod';
-import { parseExactly } from '../../src/activities/exact-json.js';
+import { parseExactly } from '../../src/core/exact-json.js';
 import { Mender } from '../../src/activities/mend.js';
 
 const node = z.object({

@@ -3,17 +3,16 @@ import { beforeAll, describe, expect, test } from '@jest/globals';
 import { Client, Connection } from '@temporalio/client';
 import { historyFromJSON } from '@temporalio/common/lib/proto-utils';
 import { DefaultLogger, Runtime, Worker } from '@temporalio/worker';
+import { bundleWorkflows } from 'backstitch/worker';
 import { RunHistory } from '../../dist/client/history.js';
 import { statusOf } from '../../dist/client/status.js';
 import { FORMAT } from '../../dist/protocol/envelope.js';
-import { bundleWorkflows } from '../../dist/worker/bundle.js';
 
-const logger = new DefaultLogger('ERROR');
-Runtime.install({ logger });
+Runtime.install({ logger: new DefaultLogger('ERROR') });
 
 let workflowBundle;
 beforeAll(async () => {
-  workflowBundle = await bundleWorkflows(new URL('./workflows.ts', import.meta.url), logger);
+  workflowBundle = await bundleWorkflows(new URL('./workflows.ts', import.meta.url));
 });
 
 describe.each(Array.from({ length: FORMAT }, (_, index) => index + 1))(
