@@ -61,7 +61,8 @@ services:
     command:
       - |
         for try in $$(seq 30); do
-          temporal operator namespace describe --namespace default && exit 0
+          temporal operator search-attribute create --namespace default \
+            --name BackstitchState --type Keyword --name BackstitchLabels --type KeywordList && exit 0
           temporal operator namespace create --namespace default --retention 30d || true
           sleep 2
         done

@@ -63,12 +63,7 @@ export async function* tasksIn(
   if (!indexed && (terms.length > 0 || OUTCOMES.some((outcome) => outcome === state))) {
     throw new Error('To list by label or outcome, the namespace needs search attributes. Run `backstitch setup`.');
   }
-  // For the tasks that began without the attributes.
-  const waiting = new Map<string, ListedTask['state']>();
-  for await (const { workflowId, question } of stuckIn(client)) {
-    if (waiting.get(workflowId) !== 'escalated')
-      waiting.set(workflowId, isEscalation(question) ? 'escalated' : 'awaiting_approval');
-  }
+  let waiting: Awaited<ReturnType<typeof waitingStates>> | undefined;
   const rollbacks = await lateRollbacks(client);
   const ours = `TaskQueue = ${quoted(taskQueue)}`;
 
@@ -83,7 +78,9 @@ export async function* tasksIn(
     state && conditionFor(state, indexed),
     ...terms.map((term) => `BackstitchLabels = ${quoted(term)}`),
   )) {
-    const task = listed(row, waiting.get(row.workflowId));
+    // Only for tasks that began without the attributes.
+    if (!row.closeTime && !postedIn(row)) waiting ??= await waitingStates(client);
+    const task = listed(row, waiting?.get(row.workflowId));
     const holder = rollbacks.get(task.id);
     if (seen.has(task.id) || (holder && holder !== row.workflowId)) continue;
     if ((state ?? task.state) !== task.state || (name ?? task.name) !== task.name) continue;
@@ -94,6 +91,15 @@ export async function* tasksIn(
     seen.add(task.id);
     yield task;
   }
+}
+
+async function waitingStates(client: Client) {
+  const states = new Map<string, ListedTask['state']>();
+  for await (const { workflowId, question } of stuckIn(client)) {
+    if (states.get(workflowId) !== 'escalated')
+      states.set(workflowId, isEscalation(question) ? 'escalated' : 'awaiting_approval');
+  }
+  return states;
 }
 
 function conditionFor(state: ListedTask['state'], indexed: boolean): string | undefined {
@@ -120,13 +126,15 @@ async function lateRollbacks(client: Client): Promise<Map<string, string>> {
 const rollbackMemoOf = ({ type, memo }: WorkflowExecutionInfo) =>
   type === ROLLBACK_WORKFLOW ? (memo?.[MEMO] as RollbackMemo | undefined) : undefined;
 
+const postedIn = (row: WorkflowExecutionInfo) =>
+  row.typedSearchAttributes.get({ name: 'BackstitchState', type: 'KEYWORD' }) as ListedTask['state'] | undefined;
+
 const termsOf = (row: WorkflowExecutionInfo) =>
   row.typedSearchAttributes.get({ name: 'BackstitchLabels', type: 'KEYWORD_LIST' }) ?? [];
 
 function listed(row: WorkflowExecutionInfo, waiting: ListedTask['state'] | undefined): ListedTask {
   const rollback = rollbackMemoOf(row);
-  const posted = row.typedSearchAttributes.get({ name: 'BackstitchState', type: 'KEYWORD' }) as
-    ListedTask['state'] | undefined;
+  const posted = postedIn(row);
   let state = posted ?? waiting ?? 'running';
   if (row.closeTime && !OUTCOMES.some((outcome) => outcome === posted)) {
     state = posted || ['TERMINATED', 'TIMED_OUT'].includes(row.status.name) ? 'interrupted' : 'ended';

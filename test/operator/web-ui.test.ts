@@ -89,6 +89,8 @@ const uiUrl = process.env.BACKSTITCH_TEST_UI;
     await dialog.getByRole('option', { name: /manualIntervention/ }).click();
     await dialog.locator('.cm-content').click();
     await page.keyboard.insertText(payload.replace('your name', 'on-call').replace('why', 'the hotel unlocked it'));
+    // Leaving the editor reformats it, which moves the button.
+    await dialog.getByRole('heading', { name: 'Input' }).click();
     await dialog.getByRole('button', { name: 'Submit' }).click();
 
     expect((await handle.result()).status).toBe('rolled_back');
