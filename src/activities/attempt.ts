@@ -50,6 +50,7 @@ export async function attempt(host: Host, request: AttemptRequest, setting: Atte
       answer.kind === 'returned' && answer.notes?.warning ? redactor.value(answer.notes.warning) : undefined;
     host.log.info({ ...line, result, warning, durationMs }, `${what} ${answer.kind}`);
   }
+  if (tool?.policy.effect === 'read') answer.secrets = redactor.found;
   return answer;
 }
 

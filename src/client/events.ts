@@ -7,7 +7,8 @@ import type { Step } from '../core/step.js';
 import type { Said } from '../core/transcript.js';
 import type { Json } from '../core/values.js';
 import { viewOf, type StepView } from '../core/view.js';
-import { describe, firstEventOf, pagesOf, RunHistory, type HistoryEvent } from './history.js';
+import { RunHistory } from './history.js';
+import { describe, firstEventOf, pagesOf, type HistoryEvent } from './pages.js';
 import { Presenter, type OpenQuestion, type RecordedDecision, type StatusOptions } from './status.js';
 
 /** Something that an agent says to its user. */

@@ -1,79 +1,20 @@
-import { isGrpcServiceError, WorkflowNotFoundError, type Client } from '@temporalio/client';
+import type { Client } from '@temporalio/client';
 import type { Payload, SerializationContext } from '@temporalio/common';
 import { refOf } from '../core/keys.js';
-import type { Ledger } from '../core/ledger.js';
+import { isComplete, type Ledger } from '../core/ledger.js';
 import type { Letter } from '../core/transcript.js';
 import { isRecord } from '../core/values.js';
 import { isEnvelope, type ResultOf, type Start } from '../protocol/envelope.js';
 import { Ledgers, type OnEntry } from '../protocol/fold.js';
 import { ACTIVITY, ACTIVITY_PREFIX, FAILURE, QUESTION_WORKFLOW } from '../protocol/names.js';
-import { TaskNotFound } from './errors.js';
+import { pagesOf, type HistoryEvent } from './pages.js';
 import { Resets } from './resets.js';
-
-type Page = Awaited<ReturnType<Client['workflowService']['getWorkflowExecutionHistory']>>;
-export type HistoryEvent = NonNullable<NonNullable<Page['history']>['events']>[number];
-
-const GRPC_NOT_FOUND = 5;
 
 const nanosOf = ({ eventTime }: HistoryEvent) =>
   BigInt(Number(eventTime?.seconds ?? 0)) * 1_000_000_000n + BigInt(eventTime?.nanos ?? 0);
 
 /** Of Temporal's causes for a failed workflow task: an unhandled failure in the workflow's code, and nondeterminism. */
 const CAUSES_IN_CODE = [14, 24];
-
-export const notFound = (client: Client, id: string, cause: unknown) =>
-  new TaskNotFound(
-    `There is no task "${id}" in namespace "${client.options.namespace}". It was never started there, or its retention has ended.`,
-    { cause },
-  );
-
-export const describe = (client: Client, id: string) =>
-  client.workflow
-    .getHandle(id)
-    .describe()
-    .catch((error: unknown) => {
-      throw error instanceof WorkflowNotFoundError ? notFound(client, id, error) : error;
-    });
-
-interface PageOptions {
-  /** By default the latest run. */
-  runId?: string;
-  /** Go on until the run closes. */
-  follow?: boolean;
-  signal?: AbortSignal;
-  pageSize?: number;
-}
-
-export async function* pagesOf(
-  client: Client,
-  workflowId: string,
-  { runId, follow = false, signal, pageSize }: PageOptions = {},
-): AsyncGenerator<HistoryEvent[]> {
-  const request = { namespace: client.options.namespace, execution: { workflowId, runId }, maximumPageSize: pageSize };
-  let nextPageToken: Uint8Array | undefined;
-  do {
-    const fetchPage = () =>
-      client.workflowService.getWorkflowExecutionHistory({ ...request, nextPageToken, waitNewEvent: follow });
-    let page: Page;
-    try {
-      signal?.throwIfAborted();
-      // A signal of its own for each request, since the SDK never removes its listener.
-      page = await (signal ? client.withAbortSignal(AbortSignal.any([signal]), fetchPage) : fetchPage());
-    } catch (error) {
-      signal?.throwIfAborted();
-      throw isGrpcServiceError(error) && Number(error.code) === GRPC_NOT_FOUND
-        ? notFound(client, workflowId, error)
-        : error;
-    }
-    yield page.history?.events ?? [];
-    nextPageToken = page.nextPageToken;
-  } while (nextPageToken.length > 0);
-}
-
-export async function firstEventOf(client: Client, id: string, runId?: string): Promise<HistoryEvent | undefined> {
-  const page = await pagesOf(client, id, { runId, pageSize: 1 }).next();
-  return page.done ? undefined : page.value[0];
-}
 
 async function decodeFirst(
   client: Client,
@@ -131,15 +72,20 @@ export class RunHistory {
   /** It was reset, and its ledgers may not be true until a worker has read the runs that were abandoned. */
   get isMisled(): boolean {
     const { abandonedRuns, verdict } = this.resets;
-    const takenOver = this.ledgers.all.filter(({ version }) => version >= 0).length;
+    const takenOver = this.ledgers.all.filter(isComplete).length;
     return abandonedRuns.length > 0 && (!verdict || takenOver < (verdict.takeOver?.length ?? 0));
   }
 
-  /** A request of a conversation goes by the ids of its messages, and any other task by its number. */
+  /** It was reset, and is not known to be going on with its own code. */
+  get isRecovering(): boolean {
+    return !this.closed && (this.isMisled || this.resets.verdict?.takeOver !== undefined);
+  }
+
+  /** A request of a conversation goes by the ids of its messages, and any other task by its number, alone or after its run. */
   namesOf({ began: { origin } }: Ledger): string[] {
     return this.start.conversation
       ? (this.messages.get(refOf(origin)) ?? []).map(({ id }) => id)
-      : [`${origin.ordinal}`];
+      : [`${origin.ordinal}`, `${origin.runId}/${origin.ordinal}`];
   }
 
   async read(events: HistoryEvent[]): Promise<void> {
@@ -225,8 +171,10 @@ export class RunHistory {
     const decoded = await this.decode(...payload);
     this.ledgers.read(decoded);
     const { verdict } = (isEnvelope(decoded) ? decoded : {}) as Partial<ResultOf<'checkReset'>>;
-    if (verdict) this.resets.verdict = verdict;
-    if (verdict?.takeOver) this.ledgers.clear();
+    if (!verdict) return;
+    this.resets.verdict = verdict;
+    if (verdict.takeOver) this.ledgers.clear();
+    for (const ledger of this.ledgers.all) if (!ledger.outcome) ledger.version += verdict.lead;
   }
 
   private decode(payloads: Payload[] | null | undefined, activity?: { activityId: string; isLocal: boolean }) {

@@ -4,7 +4,6 @@ import { OPEN_STATES, OUTCOMES, type LISTED_STATES } from '../core/standing.js';
 import type { QuestionMemo, RollbackMemo } from '../protocol/envelope.js';
 import { MEMO, OUTCOME_WORKFLOW, QUESTION_WORKFLOW, ROLLBACK_WORKFLOW } from '../protocol/names.js';
 import { labelsIn, labelTerms } from '../protocol/search.js';
-import { describe } from './history.js';
 import { quoted } from './records.js';
 import { hasAttributes } from './setup.js';
 
@@ -37,6 +36,8 @@ export interface Stuck extends Pick<QuestionMemo, 'taskId' | 'workflowId' | 'nam
 }
 
 const PAGE_SIZE = 1000;
+const IDS_PER_QUERY = 200;
+const NOT_CONTINUED = "ExecutionStatus != 'ContinuedAsNew'";
 
 const search = (client: Client, ...conditions: (string | false | undefined)[]) =>
   client.workflow.list({ query: conditions.filter(Boolean).join(' AND '), pageSize: PAGE_SIZE });
@@ -63,34 +64,56 @@ export async function* tasksIn(
   if (!indexed && (terms.length > 0 || OUTCOMES.some((outcome) => outcome === state))) {
     throw new Error('To list by label or outcome, the namespace needs search attributes. Run `backstitch setup`.');
   }
-  let waiting: Awaited<ReturnType<typeof waitingStates>> | undefined;
-  const rollbacks = await lateRollbacks(client);
   const ours = `TaskQueue = ${quoted(taskQueue)}`;
-
-  const seen = new Set<string>();
-  for await (const row of search(
+  const rows = search(
     client,
     indexed ? `(BackstitchState IS NOT NULL OR ${ours})` : ours,
     `WorkflowType NOT IN ('${QUESTION_WORKFLOW}', '${OUTCOME_WORKFLOW}')`,
-    "ExecutionStatus != 'ContinuedAsNew'",
+    NOT_CONTINUED,
     name !== undefined && `WorkflowType IN (${quoted(name)}, '${ROLLBACK_WORKFLOW}')`,
     endedAfter && `CloseTime > '${endedAfter.toISOString()}'`,
     state && conditionFor(state, indexed),
     ...terms.map((term) => `BackstitchLabels = ${quoted(term)}`),
-  )) {
+  );
+
+  let waiting: Awaited<ReturnType<typeof waitingStates>> | undefined;
+  // A task has a row for each reset and each late rollback, and the first to come is the latest.
+  const seen = new Set<string>();
+  for await (const row of state ? withoutOutdated(client, rows) : rows) {
     // Only for tasks that began without the attributes.
     if (!row.closeTime && !postedIn(row)) waiting ??= await waitingStates(client);
     const task = listed(row, waiting?.get(row.workflowId));
-    const holder = rollbacks.get(task.id);
-    if (seen.has(task.id) || (holder && holder !== row.workflowId)) continue;
-    if ((state ?? task.state) !== task.state || (name ?? task.name) !== task.name) continue;
-    // A database may match without regard to case.
-    if (!terms.every((term) => termsOf(row).includes(term))) continue;
-    // A run that a reset has abandoned stays in the list.
-    if (state && row.closeTime && (await wasReplaced(client, row))) continue;
+    if (seen.has(task.id)) continue;
     seen.add(task.id);
-    yield task;
+    // A database may match labels without regard to case.
+    const hasLabels = terms.every((term) => termsOf(row).includes(term));
+    if (hasLabels && (state ?? task.state) === task.state && (name ?? task.name) === task.name) yield task;
   }
+}
+
+/** A filter by state can pass over a task's latest row, and find an earlier one. */
+async function* withoutOutdated(client: Client, rows: AsyncIterable<WorkflowExecutionInfo>) {
+  const latestEnd = new Map<string, number>();
+  const note = async (found: AsyncIterable<WorkflowExecutionInfo>) => {
+    for await (const row of found) latestEnd.set(idOf(row), Math.max(endOf(row), latestEnd.get(idOf(row)) ?? 0));
+  };
+  const batch: WorkflowExecutionInfo[] = [];
+  const latestOfBatch = async () => {
+    const ids = batch.filter(({ closeTime }) => closeTime).map((row) => quoted(idOf(row)));
+    if (ids.length > 0) await note(search(client, `WorkflowId IN (${ids.join(', ')})`, NOT_CONTINUED));
+    return batch.splice(0).filter((row) => endOf(row) >= (latestEnd.get(idOf(row)) ?? 0));
+  };
+
+  await note(search(client, `WorkflowType = '${ROLLBACK_WORKFLOW}'`));
+  for await (const row of rows) if (batch.push(row) === IDS_PER_QUERY) yield* await latestOfBatch();
+  yield* await latestOfBatch();
+}
+
+const endOf = ({ closeTime }: WorkflowExecutionInfo) => closeTime?.getTime() ?? Infinity;
+
+function idOf(row: WorkflowExecutionInfo): string {
+  const rollback = rollbackMemoOf(row);
+  return rollback?.whole ? rollback.taskId : row.workflowId;
 }
 
 async function waitingStates(client: Client) {
@@ -110,19 +133,6 @@ function conditionFor(state: ListedTask['state'], indexed: boolean): string | un
     .join(' AND ');
 }
 
-const wasReplaced = async (client: Client, { workflowId, runId, status }: WorkflowExecutionInfo) =>
-  status.name === 'TERMINATED' && (await describe(client, workflowId)).runId !== runId;
-
-/** For each task that is its whole workflow and was rolled back late, the latest workflow to do that. */
-async function lateRollbacks(client: Client): Promise<Map<string, string>> {
-  const holders = new Map<string, string>();
-  for await (const row of search(client, `WorkflowType = '${ROLLBACK_WORKFLOW}'`)) {
-    const { taskId, whole } = rollbackMemoOf(row) ?? {};
-    if (whole && taskId && !holders.has(taskId)) holders.set(taskId, row.workflowId);
-  }
-  return holders;
-}
-
 const rollbackMemoOf = ({ type, memo }: WorkflowExecutionInfo) =>
   type === ROLLBACK_WORKFLOW ? (memo?.[MEMO] as RollbackMemo | undefined) : undefined;
 
@@ -140,7 +150,7 @@ function listed(row: WorkflowExecutionInfo, waiting: ListedTask['state'] | undef
     state = posted || ['TERMINATED', 'TIMED_OUT'].includes(row.status.name) ? 'interrupted' : 'ended';
   }
   return {
-    id: rollback?.whole ? rollback.taskId : row.workflowId,
+    id: idOf(row),
     name: rollback?.name ?? row.type,
     state,
     labels: labelsIn(termsOf(row)),

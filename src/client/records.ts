@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Client } from '@temporalio/client';
 import { refOf, type Origin } from '../core/keys.js';
-import type { Ledger } from '../core/ledger.js';
+import { isComplete, type Ledger } from '../core/ledger.js';
 import { ROLLBACK_WORKFLOW } from '../protocol/names.js';
 import { TaskNotFound } from './errors.js';
 import { readRun, type RunHistory } from './history.js';
@@ -65,9 +65,22 @@ export function latestRecords(runs: RunHistory[]): Map<string, TaskRecord> {
   const records = runs.flatMap((history) => history.ledgers.all.map((ledger) => ({ ledger, history })));
   for (const record of records.sort((a, b) => a.ledger.began.at - b.ledger.began.at)) {
     const ref = refOf(record.ledger.began.origin);
-    if (record.ledger.version > (latest.get(ref)?.ledger.version ?? -1)) latest.set(ref, record);
+    const other = latest.get(ref)?.ledger;
+    if (isComplete(record.ledger) && (!other || record.ledger.version > other.version)) latest.set(ref, record);
   }
   return latest;
+}
+
+/** After a reset: the tasks that are unfinished or are `among` these, and the last. A workflow that is one task has only that. */
+export function stillOfConcern(runs: RunHistory[], among: Origin[] = []): TaskRecord[] {
+  const refs = among.map(refOf);
+  const records = [...latestRecords(runs)];
+  return records
+    .filter(
+      ([ref, { ledger }], index) =>
+        index === records.length - 1 || (!ledger.began.whole && (!ledger.outcome || refs.includes(ref))),
+    )
+    .map(([, record]) => record);
 }
 
 /** Each try at a late rollback has an id of its own, and begins only when the one before it has ended. */

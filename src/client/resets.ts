@@ -1,4 +1,4 @@
-import type { Origin } from '../core/keys.js';
+import type { ResetVerdict } from '../protocol/envelope.js';
 
 /** What one run's history says of its writes, and of the resets that it came of. */
 export class Resets {
@@ -9,7 +9,7 @@ export class Resets {
   /** A write was on its way at the point of the latest reset. */
   cutAWriteShort = false;
   /** Absent until a worker has checked the latest reset. */
-  verdict?: { takeOver?: Origin[] };
+  verdict?: ResetVerdict;
   /** The questions' workflows that it started and has not seen end, by id. A reset leaves them running. */
   readonly questions = new Map<string, string>();
   latestAt = 0;

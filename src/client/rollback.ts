@@ -14,7 +14,7 @@ import { holds, latestRecord, latestRecords, rollbackId, runsOf } from './record
 import { statusOf, type StatusOptions } from './status.js';
 
 export interface RollbackTarget {
-  /** In a conversation, the id of any message of the request. Among the sagas of one workflow, its number, from 1. */
+  /** In a conversation, the id of any message of the request. Among the sagas of one workflow, its number from 1, or `<run id>/<number>`. */
   request?: string | number;
 }
 
@@ -29,7 +29,7 @@ export interface RollbackPlan {
   undo: StepView[];
   /** Irreversible calls that went out. With any of these, the outcome is `partial`. */
   irreversible: StepView[];
-  /** `keep` steps, which are meant to stay. */
+  /** `keep` steps, and those that an operator left in an earlier late rollback. */
   kept: StepView[];
 }
 
@@ -41,10 +41,12 @@ export async function previewRollback(
   const { record, state, holder } = await locate(client, id, options);
   const { steps } = statusOf(record.history, record.ledger, options);
   const byNumber = new Map(steps.map((step) => [step.step, step]));
-  const standing = record.ledger.landed.flatMap(({ step, state }) =>
-    state === 'undone' ? [] : (byNumber.get(step) ?? []),
-  );
-  const having = (effect: StepView['effect']) => standing.filter((step) => step.effect === effect);
+  const standing = record.ledger.landed.flatMap(({ step, state, waived }) => {
+    const view = state === 'undone' ? undefined : byNumber.get(step);
+    return view ? [{ view, stays: waived ? 'keep' : view.effect }] : [];
+  });
+  const having = (effect: StepView['effect']) =>
+    standing.flatMap(({ view, stays }) => (stays === effect ? [view] : []));
   return {
     state,
     workflowId: holder,
@@ -69,7 +71,9 @@ export async function startRollback(
   const { current, record, rollbacks, holder, request } = await locate(client, id, target);
   if (holder !== undefined) return holder;
 
-  const { origin, name, labels, whole = false } = record.ledger.began;
+  const { origin, name, labels } = record.ledger.began;
+  const unfinished = current.ledgers.all.filter(({ outcome }) => !outcome).map(({ began }) => refOf(began.origin));
+  const whole = record.ledger.began.whole ?? unfinished.join() === refOf(origin);
   const workflowId = rollbackId(origin, rollbacks.length + 1);
   const argument: LateRollback = { origin, by, reason, conversation: request === undefined ? undefined : { request } };
   const memo: RollbackMemo = { taskId: origin.workflowId, name, labels, whole };
@@ -103,9 +107,9 @@ async function locate(client: Client, id: string, { request }: RollbackTarget) {
 
   const underWay = rollbacks.find((run) => !run.closed);
   const state = underWay ? 'under_way' : isFinal(record.ledger) ? 'done' : 'possible';
-  // A handle of a workflow with several tasks could not tell of this one, so it gets a workflow that only repeats its outcome.
-  const speaksForIt = record.history.id !== current.id || record.ledger.began.whole;
-  const holder = underWay?.id ?? (state === 'done' && speaksForIt ? record.history.id : undefined);
+  // One of a workflow's several tasks has no handle of its own, so it gets a workflow that only repeats its outcome.
+  const hasHandle = record.history.id !== current.id || record.ledger.began.whole;
+  const holder = underWay?.id ?? (state === 'done' && hasHandle ? record.history.id : undefined);
   return { current, record, rollbacks, state, holder, request: chosen.request } as const;
 }
 
@@ -118,7 +122,7 @@ export const isFinal = ({ outcome }: Ledger): boolean =>
 /** Two workflows must never act on one task at once. */
 export function objectionToRollback(current: RunHistory, ledger: Ledger | undefined): string | undefined {
   if (current.closed) return undefined;
-  if (current.isMisled || current.resets.verdict?.takeOver) {
+  if (current.isRecovering) {
     return `Workflow "${current.id}" was reset and is settling its tasks. Answer its question, or wait for its end.`;
   }
   return ledger?.outcome ? undefined : `Task "${current.id}" is still running. Cancel it, and it rolls back.`;
@@ -126,23 +130,30 @@ export function objectionToRollback(current: RunHistory, ledger: Ledger | undefi
 
 async function choose(client: Client, current: RunHistory, wanted: string | number | undefined) {
   const { id, start } = current;
+  // A saga's number starts again after continue-as-new, so alone it means one of the current run.
+  const inCurrentRun = !start.conversation && !`${wanted}`.includes('/');
   const matches = (run: RunHistory) =>
-    run.ledgers.all.filter((ledger) => wanted === undefined || run.namesOf(ledger).includes(`${wanted}`));
-  const runs = await runsOf(client, current, (run) => !start.conversation || matches(run).length > 0);
+    run.ledgers.all.filter(
+      (ledger) =>
+        (wanted === undefined || run.namesOf(ledger).includes(`${wanted}`)) &&
+        (!inCurrentRun || run.startedAt === current.startedAt),
+    );
+  const runs = await runsOf(client, current, (run) => inCurrentRun || matches(run).length > 0);
 
-  const found = runs.flatMap((run) => matches(run).map((ledger) => ({ run, origin: ledger.began.origin })));
-  const [first] = found;
-  const distinct = new Set(found.map(({ origin }) => refOf(origin)));
-  if (first && distinct.size === 1 && (wanted !== undefined || !start.conversation)) {
-    const text = first.run.messages.get(refOf(first.origin))?.[0]?.text;
-    return { origin: first.origin, request: start.conversation && clip(text ?? '', 200) };
+  // Of two by one name, the earlier is in a run that a reset abandoned.
+  const found = runs.flatMap((run) => matches(run).map(({ began }) => ({ run, ...began }))).sort((a, b) => a.at - b.at);
+  const latest = found.at(-1);
+  const isAlone = !start.conversation && found.every(({ origin }) => origin.ordinal === latest?.origin.ordinal);
+  if (latest && (wanted !== undefined || latest.whole || isAlone)) {
+    const text = latest.run.messages.get(refOf(latest.origin))?.[0]?.text;
+    return { origin: latest.origin, request: start.conversation && clip(text ?? '', 200) };
   }
 
   const choices = runs.flatMap((run) => run.ledgers.all.flatMap((ledger) => run.namesOf(ledger).slice(0, 1)).reverse());
   if (choices.length === 0)
     throw new RollbackRefused(`"${id}" has no task that has begun, so there is nothing to undo.`);
   const what = start.conversation ? 'the id of one of its messages' : "the saga's number";
-  const latest = oneLine([...new Set(choices)].slice(0, 10).join(', '));
+  const names = oneLine([...new Set(choices)].slice(0, 10).join(', '));
   const problem = wanted === undefined ? 'can hold several tasks' : `has no single request ${JSON.stringify(wanted)}`;
-  throw new RollbackRefused(`"${id}" ${problem}. Name the request by ${what}. The latest: ${latest}.`);
+  throw new RollbackRefused(`"${id}" ${problem}. Name the request by ${what}. The latest: ${names}.`);
 }

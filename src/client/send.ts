@@ -8,7 +8,7 @@ import type { EarlierMessage, Posted, Start } from '../protocol/envelope.js';
 import { MESSAGE_SIGNAL } from '../protocol/names.js';
 import { ConversationEnded, TaskConflict, TaskNotFound, TaskRefused } from './errors.js';
 import { RunEvents, runsBack, transcriptOf, type Reply, type TaskEvent, type TranscriptItem } from './events.js';
-import { describe } from './history.js';
+import { describe } from './pages.js';
 import { notStarted, refuseIfDifferent, startOf, WHERE_TO_LOOK } from './start.js';
 import { activeTrace } from './trace.js';
 

@@ -3,14 +3,13 @@ import { refOf } from '../core/keys.js';
 import type { Ledger } from '../core/ledger.js';
 import { mostPressing } from '../core/standing.js';
 import type { RunHistory } from './history.js';
-import { latestRecord, latestRecords, runsOf, type TaskRecord } from './records.js';
+import { latestRecord, latestRecords, runsOf, stillOfConcern, type TaskRecord } from './records.js';
 import { requestOf, statusOf, type StatusOptions, type TaskStatus } from './status.js';
 
 /** The tasks of a run. Until a worker has dealt with a reset, those that matter are in the runs that it abandoned. */
 async function recordsOf(client: Client, history: RunHistory): Promise<TaskRecord[]> {
   if (!history.isMisled) return history.ledgers.all.map((ledger) => ({ ledger, history }));
-  const all = [...latestRecords(await runsOf(client, history)).values()];
-  return all.filter(({ ledger }, index) => !ledger.outcome || index === all.length - 1);
+  return stillOfConcern(await runsOf(client, history));
 }
 
 export async function statusesOf(client: Client, history: RunHistory, options: StatusOptions): Promise<TaskStatus[]> {
@@ -48,7 +47,10 @@ async function standingOf<Output>(
 
   // It has been asked for, and no worker has read the ledger yet.
   const starting = rollbacks.find((run) => !run.closed && run.id !== current.id && !hasLedger(run, ledger));
-  const holder = starting ?? (current.isMisled && !current.closed ? current : undefined);
+  // A run that was reset waits for a rollback that is under way.
+  const waitsForWorker =
+    current.isMisled && !current.closed && (record.history.id === current.id || record.history.closed);
+  const holder = starting ?? (waitsForWorker ? current : undefined);
   if (!holder) return status;
   const state = starting ? 'rolling_back' : 'running';
   return { ...status, workflowId: holder.id, state, questions: [], outcome: undefined, error: holder.workflowError };

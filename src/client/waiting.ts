@@ -6,7 +6,8 @@ import type { Closing } from '../protocol/envelope.js';
 import { outcomeIn } from '../protocol/fold.js';
 import { TaskInterrupted, TaskRefused } from './errors.js';
 import { transcriptOf, type TranscriptItem } from './events.js';
-import { describe, notFound, pagesOf, readRun, RunHistory } from './history.js';
+import { readRun, RunHistory } from './history.js';
+import { describe, notFound, pagesOf } from './pages.js';
 import { rollbacksOf } from './records.js';
 import { currentStatus } from './standing.js';
 import type { StatusOptions, TaskStatus } from './status.js';
@@ -78,11 +79,14 @@ export async function nextRest<Output>(
     for await (const events of pagesOf(client, id, { runId, follow: true, signal })) {
       await history.read(events);
       // Following starts from the first event, and a wait that is already over does not count.
-      if (history.lastEventId < historyLength || !isAtRest(history)) continue;
+      if (history.lastEventId < historyLength) continue;
+      const waitsOnRollback = history.isMisled && (await currentStatus(client, history)).workflowId !== id;
+      if (!isAtRest(history) && !waitsOnRollback) continue;
       if (history.closed === 'was terminated' && (await describe(client, id)).runId !== runId) break;
 
       const status = await currentStatus<Output>(client, history, options);
-      if (status.workflowId === id || !['running', 'rolling_back'].includes(status.state)) return status;
+      if (status.workflowId === id || status.error || !['running', 'rolling_back'].includes(status.state))
+        return status;
       await nextRest(client, status.workflowId, options, signal);
       break;
     }

@@ -19,6 +19,7 @@ export class Display {
 
   /** For a ledger that has grown since. */
   catchUp(steps = this.ledger.steps): void {
+    for (const secret of this.ledger.secrets) this.redactor.add(secret);
     for (const step of steps) {
       if (this.learnt.get(step) === step.state) continue;
       this.learnt.set(step, step.state);

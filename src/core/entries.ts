@@ -41,12 +41,16 @@ export interface Reason {
 }
 
 /** How one attempt, or one look-up with `reconcile`, ended. */
-export type Answer =
+export type Answer = {
+  /** Those of a read, whose values the ledger does not keep. */
+  secrets?: string[];
+} & (
   | { kind: 'returned'; output?: Encoded; notes?: Notes }
   | { kind: 'refused'; problem: Problem; retryAfter?: number }
   | { kind: 'unknown'; problem: Problem; limitAt: number }
   /** `final` says that no earlier attempt can land any more. */
-  | { kind: 'absent'; final?: true };
+  | { kind: 'absent'; final?: true }
+);
 
 export interface Began {
   type: 'began';
@@ -99,6 +103,7 @@ export interface Resumed {
   decided: Decided[];
   nextStep: number;
   asked: number;
+  secrets: string[];
   /** Absent while steps are still to be inherited. */
   version?: number;
 }

@@ -1,4 +1,5 @@
 import type { Began, Called, Entry, Inherited, Reason, Resumed } from './entries.js';
+import { LIMITS } from './limits.js';
 import { isFailedWrite, type Outcome } from './outcome.js';
 import type { Policy } from './policy.js';
 import type { Decision, Question } from './questions.js';
@@ -24,9 +25,11 @@ export interface Ledger {
   landed: Step[];
   open: Map<string, Question>;
   decided: Map<string, Decided>;
+  /** The latest that its calls have taken or returned, to be hidden wherever the task is shown. */
+  secrets: string[];
   /** How many questions there have been. */
   asked: number;
-  /** Grows with each entry, from run to run, so of two copies the higher is the later. Below 0 while incomplete. */
+  /** Grows with each entry, from run to run, so of two copies the higher is the later. */
   version: number;
   /** It waits for the user to answer a question of the model's. */
   listening: boolean;
@@ -35,7 +38,7 @@ export interface Ledger {
 }
 
 export function openLedger(first: Began | Resumed): Ledger {
-  const fresh = { policies: [], steps: [], landed: [], decided: [], nextStep: 1, asked: 0, version: 0 };
+  const fresh = { policies: [], steps: [], landed: [], decided: [], nextStep: 1, asked: 0, secrets: [], version: 0 };
   const from = first.type === 'began' ? { ...fresh, began: first } : first;
   const policies = new Map(from.policies);
   const ledger: Ledger = {
@@ -48,6 +51,7 @@ export function openLedger(first: Began | Resumed): Ledger {
     open: new Map(),
     decided: new Map(from.decided.map((decided) => [decided.question.id, decided])),
     asked: from.asked,
+    secrets: from.secrets,
     version: from.version ?? -Infinity,
     listening: false,
   };
@@ -56,7 +60,17 @@ export function openLedger(first: Began | Resumed): Ledger {
 }
 
 /** The entry from which a new run goes on. The ledger must be open, with nothing in flight. */
-export function resumeEntry({ began, policies, steps, landed, decided, nextStep, asked, version }: Ledger): Resumed {
+export function resumeEntry({
+  began,
+  policies,
+  steps,
+  landed,
+  decided,
+  nextStep,
+  asked,
+  secrets,
+  version,
+}: Ledger): Resumed {
   const matters = (step: Step) => step.state === 'applied' || effectOf(step) === 'irreversible' || isFailedWrite(step);
   return {
     type: 'resumed',
@@ -69,9 +83,13 @@ export function resumeEntry({ began, policies, steps, landed, decided, nextStep,
     decided: [...decided.values()],
     nextStep,
     asked,
+    secrets,
     version: version + 1,
   };
 }
+
+/** False while steps are still to be inherited. */
+export const isComplete = ({ version }: Ledger): boolean => version >= 0;
 
 export function stepOf({ steps, nextStep }: Ledger, number: number): Step {
   // Counted from the end, since only steps from before continue-as-new can be missing.
@@ -120,6 +138,9 @@ export function apply(ledger: Ledger, entry: Entry): void {
       ledger.reason = entry.outcome.status === 'committed' ? undefined : entry.outcome.reason;
       return;
     default:
+      if (entry.type === 'answered' && entry.answer.secrets) {
+        ledger.secrets = [...new Set([...ledger.secrets, ...entry.answer.secrets])].slice(-LIMITS.secrets);
+      }
       return change(ledger, entry.step, (step) => advance(step, entry));
   }
 }
@@ -149,6 +170,7 @@ function decide(ledger: Ledger, decision: Decision, at: number): void {
   ledger.open.delete(question.id);
   ledger.decided.set(question.id, { question, decision, at });
   change(ledger, question.step, (step) => applyDecision(step, question, decision));
+  if (decision.action === 'leave' && ledger.reason?.kind === 'requested') stepOf(ledger, question.step).waived = true;
   if (question.kind === 'past_no_return' && (decision.action === 'retry' || decision.action === 'done')) {
     ledger.phase = 'committing';
     delete ledger.reason;

@@ -15,6 +15,8 @@ export const LIMITS = {
   /** A tool's summary of its result, and its entities. */
   summaryBytes: 16 * KiB,
   entities: 50,
+  /** The secrets that a task remembers from its reads. */
+  secrets: 50,
   /** The long results that a model can still page through. */
   pagesBytes: 384 * KiB,
   messageBytes: 64 * KiB,

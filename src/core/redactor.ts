@@ -9,6 +9,8 @@ const SECRET_NAME =
 const HIDDEN = '[redacted]';
 const SHORTEST_SECRET = 4;
 const MAX_SECRETS = 1000;
+const LONGEST_CARRIED = 1500;
+const MOST_CARRIED = 5;
 const MAX_LOGGED_LENGTH = 2000;
 
 const normalised = (name: string) => name.toLowerCase().replace(/[^a-z0-9]/g, '');
@@ -17,6 +19,7 @@ const normalised = (name: string) => name.toLowerCase().replace(/[^a-z0-9]/g, ''
 export class Redactor {
   private readonly names: Set<string>;
   private readonly secrets = new Set<string>();
+  private longestFirst?: string[];
 
   constructor(names: string[]) {
     this.names = new Set(names.map(normalised));
@@ -46,14 +49,37 @@ export class Redactor {
     return { ...problem, message: clip(this.text(problem.message)), details };
   }
 
-  private json(value: Encoded): string {
-    const shown = this.hideFields(readable(value));
-    return JSON.stringify(shown, (_, part: unknown) => (typeof part === 'string' ? this.text(part) : part));
+  add(secret: string): void {
+    if (secret.length < SHORTEST_SECRET || this.secrets.size >= MAX_SECRETS || this.secrets.has(secret)) return;
+    // Also as it looks where an error quotes a JSON body.
+    this.secrets.add(secret).add(JSON.stringify(secret).slice(1, -1));
+    this.longestFirst = undefined;
+  }
+
+  /** A few, of a size that can be carried along. */
+  get found(): string[] | undefined {
+    const short = [...this.secrets].filter((secret) => secret.length <= LONGEST_CARRIED).slice(0, MOST_CARRIED);
+    return short.length > 0 ? short : undefined;
   }
 
   text(text: string): string {
-    for (const secret of this.secrets) text = text.replaceAll(secret, HIDDEN);
+    // Or a short secret inside a long one would break that up, and leave the rest of it.
+    this.longestFirst ??= [...this.secrets].sort((a, b) => b.length - a.length);
+    for (const secret of this.longestFirst) text = text.replaceAll(secret, HIDDEN);
     return text;
+  }
+
+  private json(value: Encoded): string {
+    const shown = this.hideFields(readable(value));
+    if (this.secrets.size === 0) return JSON.stringify(shown);
+    return JSON.stringify(shown, (_, part: unknown) => {
+      if (typeof part === 'string') return this.text(part);
+      if (typeof part === 'number') return this.secrets.has(`${part}`) ? HIDDEN : part;
+      if (!isRecord(part)) return part;
+      return Object.fromEntries(
+        Object.entries(part).map(([name, field]) => [this.secrets.has(name) ? HIDDEN : name, field]),
+      );
+    });
   }
 
   private hideFields(value: Json, secret = false): Json {
@@ -65,9 +91,7 @@ export class Redactor {
       );
     }
     if (!secret) return value;
-    const text = String(value);
-    if (value && value !== true && text.length >= SHORTEST_SECRET && this.secrets.size < MAX_SECRETS)
-      this.secrets.add(text);
+    if (value && value !== true) this.add(String(value));
     return HIDDEN;
   }
 

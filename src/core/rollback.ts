@@ -25,7 +25,8 @@ export async function rollBack(task: Task): Promise<void> {
   if (!(await mayUndo(task))) return;
 
   // What an operator left in this very task stays. Only someone who asks for a rollback later overrules that.
-  const due = (step: Step) => isUndoable(step) && (step.state !== 'left' || ledger.reason?.kind === 'requested');
+  const due = (step: Step) =>
+    isUndoable(step) && (step.state !== 'left' || (ledger.reason?.kind === 'requested' && !step.waived));
   for (const step of ledger.landed.toReversed()) if (due(step)) await undo(task, step);
 }
 

@@ -59,6 +59,8 @@ export interface Step {
   from?: number;
   /** Why it was never sent. */
   why?: string;
+  /** An operator left it in a late rollback, so no later one undoes it either. */
+  waived?: true;
   delivery: Delivery;
 }
 

@@ -16,7 +16,7 @@ const PAGE_BYTES = 512 * 1024;
  * Whatever was in flight then is in doubt. With `keepOutcome`, a task that has ended only says so again.
  */
 export function handOver(ledger: Ledger, closedAt: number, keepOutcome: boolean): [Resumed, ...Inherited[]] {
-  const { began, nextStep, asked, version, outcome } = ledger;
+  const { began, nextStep, asked, secrets, version, outcome } = ledger;
   const policies = [...ledger.policies].map(([tool, policy]): [string, Policy] => [tool, withoutResending(policy)]);
   let page: Inherited = { type: 'inherited', steps: [] };
   const pages = [page];
@@ -35,7 +35,7 @@ export function handOver(ledger: Ledger, closedAt: number, keepOutcome: boolean)
     version: version + 1,
     outcome: keepOutcome ? outcome : undefined,
   };
-  return [{ type: 'resumed', began, policies, steps: [], landed: [], decided: [], nextStep, asked }, ...pages];
+  return [{ type: 'resumed', began, policies, steps: [], landed: [], decided: [], nextStep, asked, secrets }, ...pages];
 }
 
 /** To send a write again only to learn of it is harmless, since it is then undone. Any other call would stay. */

@@ -78,11 +78,19 @@ export interface LateRollback {
   conversation?: { request: string };
 }
 
+export interface ResetVerdict {
+  runId: string;
+  /** Set if the run must not go on. */
+  takeOver?: Origin[];
+  /** If it goes on: what to add to the versions of its open ledgers, to put them ahead of the abandoned runs'. */
+  lead: number;
+}
+
 export interface RollbackMemo {
   taskId: string;
   name: string;
   labels?: Record<string, string>;
-  /** The task was its whole workflow. */
+  /** The rollback's state is that of the task's whole workflow. */
   whole: boolean;
 }
 
@@ -151,7 +159,7 @@ export interface Activities {
     request: { origin: Origin; late: boolean; page: number };
     result: { entries: [Resumed | Inherited] } | { refusal: string };
   };
-  checkReset: { request: object; result: { verdict: { runId: string; takeOver?: Origin[] } } };
+  checkReset: { request: object; result: { verdict: ResetVerdict } };
 }
 
 export type RequestOf<Name extends keyof Activities> = Activities[Name]['request'];

@@ -1,9 +1,10 @@
 import { WorkflowNotFoundError, type Client } from '@temporalio/client';
 import { execution } from '../activities/temporal-activities.js';
 import { readRun, type RunHistory } from '../client/history.js';
-import { holds, latestRecord, latestRecords, rollbacksOf, runsOf } from '../client/records.js';
+import { holds, latestRecord, latestRecords, rollbacksOf, runsOf, stillOfConcern } from '../client/records.js';
 import { isFinal, objectionToRollback } from '../client/rollback.js';
 import { refOf } from '../core/keys.js';
+import type { Ledger } from '../core/ledger.js';
 import { handOver } from '../core/takeover.js';
 import type { RequestOf, ResultOf } from '../protocol/envelope.js';
 
@@ -16,20 +17,31 @@ export async function checkReset(client: Client): Promise<ResultOf<'checkReset'>
     runs.flatMap((run) => [...run.resets.questions].map((question) => endQuestion(client, ...question))),
   );
   const isLost = (write: bigint) => write >= own.startedAt && !own.resets.writes.has(write);
-  const open = own.ledgers.all.filter(({ outcome }) => !outcome).map(({ began }) => began.origin);
-  const rollbacks = (await Promise.all(open.map((origin) => rollbacksOf(client, origin)))).flat();
+  const open = own.ledgers.all.filter(({ outcome }) => !outcome);
   const unsafe =
     own.resets.cutAWriteShort ||
     runs.some((run) => [...run.resets.writes].some(isLost)) ||
-    rollbacks.some(({ id }) => id !== workflowId);
-  if (!unsafe) return { verdict: { runId } };
+    (await Promise.all(open.map((ledger) => wasTakenOver(client, ledger)))).includes(true);
 
-  const records = [...latestRecords(runs)];
-  const misled = new Set(open.map(refOf));
-  const due = records.filter(
-    ([ref, { ledger }], index) => !ledger.outcome || misled.has(ref) || index === records.length - 1,
-  );
-  return { verdict: { runId, takeOver: due.map(([, { ledger }]) => ledger.began.origin) } };
+  const lead = runs.flatMap((run) => run.ledgers.all).reduce((most, { version }) => Math.max(most, version), 0) + 1;
+  const due =
+    unsafe &&
+    stillOfConcern(
+      runs,
+      open.map(({ began }) => began.origin),
+    );
+  return { verdict: { runId, lead, takeOver: due ? due.map(({ ledger }) => ledger.began.origin) : undefined } };
+}
+
+/** Whether another workflow has, or is about to have, a later copy of this one's ledger. */
+async function wasTakenOver(client: Client, { began: { origin }, version }: Ledger): Promise<boolean> {
+  const { workflowId } = execution();
+  const rollbacks = await rollbacksOf(client, origin);
+  if (workflowId === origin.workflowId) return rollbacks.length > 0;
+
+  const original = await readRun(client, origin.workflowId);
+  const theirs = latestRecords(await runsOf(client, original, holds(origin))).get(refOf(origin));
+  return rollbacks.at(-1)?.id !== workflowId || original.isRecovering || (theirs?.ledger.version ?? 0) > version;
 }
 
 async function endQuestion(client: Client, id: string, firstExecutionRunId: string): Promise<void> {
@@ -71,8 +83,9 @@ export class Loader {
     if (!record) return { refusal: `The history of task "${origin.workflowId}" is no longer kept.` };
 
     const isRival = ({ id, closed }: RunHistory) => id !== workflowId && !closed;
-    if (!late && rollbacks.some(isRival)) throw new Error('A rollback of the task is under way. Waiting for its end.');
-    if (late && page === 0) {
+    if (workflowId === origin.workflowId) {
+      if (rollbacks.some(isRival)) throw new Error('A rollback of the task is under way. Waiting for its end.');
+    } else if (page === 0) {
       const refusal =
         rollbacks.at(-1)?.id !== workflowId || rollbacks.some(isRival)
           ? 'Another rollback has this task. Start one with `backstitch rollback`.'

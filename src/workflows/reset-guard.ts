@@ -1,6 +1,5 @@
 import { CancellationScope, patched, scheduleActivity, workflowInfo } from '@temporalio/workflow';
-import type { Origin } from '../core/keys.js';
-import { FORMAT, type ResultOf } from '../protocol/envelope.js';
+import { FORMAT, type ResetVerdict, type ResultOf } from '../protocol/envelope.js';
 import { ACTIVITY } from '../protocol/names.js';
 import { READ_HISTORY_OPTIONS } from './activity-options.js';
 
@@ -17,7 +16,7 @@ export class ResetGuard {
   private checkedRun = workflowInfo().originalExecutionRunId;
   private checking?: Promise<void>;
 
-  constructor(private readonly onVerdict: (takeOver: Origin[] | undefined) => void) {}
+  constructor(private readonly onVerdict: (verdict: ResetVerdict) => void) {}
 
   /** For the start of every activation. */
   look(): void {
@@ -36,7 +35,7 @@ export class ResetGuard {
       this.checkedRun = verdict.runId;
       this.checking = undefined;
       if (verdict.takeOver) this.epoch++;
-      this.onVerdict(verdict.takeOver);
+      this.onVerdict(verdict);
       this.look();
     });
   }

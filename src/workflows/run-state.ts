@@ -12,7 +12,7 @@ import { Budget } from '../core/budget.js';
 import type { Origin } from '../core/keys.js';
 import { objectionTo, type Decision } from '../core/questions.js';
 import type { Task } from '../core/task.js';
-import { FORMAT } from '../protocol/envelope.js';
+import { FORMAT, type ResetVerdict } from '../protocol/envelope.js';
 import { ACTIVITY, DECISION_SIGNAL, DECISION_UPDATE, FAILURE } from '../protocol/names.js';
 import { RECORD_OPTIONS, UNREPORTED_USAGE } from './activity-options.js';
 import { ResetGuard } from './reset-guard.js';
@@ -31,7 +31,7 @@ export class RunState {
     (work) => this.whilePublishing(work),
     () => this.resetGuard.barrier(this.resetGuard.epoch),
   );
-  readonly resetGuard = new ResetGuard((takeOver) => this.onResetVerdict(takeOver));
+  readonly resetGuard = new ResetGuard((verdict) => this.onResetVerdict(verdict));
   ordinals = 0;
   /** The workflow's result is one task's outcome. */
   isOneTask = false;
@@ -78,7 +78,8 @@ export class RunState {
     if (this.closing) task.stop({ kind: 'error', message: 'The workflow ended while the task was running.' });
   }
 
-  private onResetVerdict(takeOver: Origin[] | undefined): void {
+  private onResetVerdict({ takeOver, lead }: ResetVerdict): void {
+    for (const { ledger } of this.tasks) ledger.version += lead;
     if (takeOver) {
       this.tasks.clear();
       this.publishing.clear();

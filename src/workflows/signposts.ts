@@ -105,7 +105,9 @@ export class Signposts {
     const state = stateOf(ledger);
     const coarse = state === 'committing' || state === 'rolling_back' ? 'running' : state;
     const labels = labelTerms(ledger.began.labels);
-    if (this.posted === (this.posted = JSON.stringify([coarse, labels]))) return;
+    const values = JSON.stringify([coarse, labels]);
+    if (this.posted === values) return;
+    this.posted = values;
     upsertSearchAttributes([
       { key: { name: 'BackstitchState', type: 'KEYWORD' }, value: coarse },
       ...(labels.length > 0

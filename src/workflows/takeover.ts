@@ -16,11 +16,10 @@ const RESET: Reason = { kind: 'reset', message: 'The workflow was reset, past wr
 function takeOver(origin: Origin, reason: Reason): Promise<Ended> {
   return CancellationScope.nonCancellable(async () => {
     const run = runState();
-    const ports = new TemporalPorts(run, ++run.ordinals);
-    const request = { origin, late: reason !== RESET };
+    const ports = new TemporalPorts(run, ++run.ordinals, run.resetGuard.epoch);
     let task: Task | undefined;
     for (let page = 0; ; page++) {
-      const loaded = await ports.load({ ...request, page });
+      const loaded = await ports.load({ origin, late: reason.kind === 'requested', page });
       if ('refusal' in loaded) throw refusal(loaded.refusal);
       const [entry] = loaded.entries;
       if (entry.type === 'resumed') task = new Task(ports, entry);
@@ -29,8 +28,11 @@ function takeOver(origin: Origin, reason: Reason): Promise<Ended> {
 
       const taken = task;
       const earlier = entry.last.outcome;
-      const outcome = await run.hosting(taken, ports, () => (earlier ? end(taken, earlier) : takeBack(taken, reason)));
-      return { outcome, ports, origin };
+      if (!earlier) return { outcome: await run.hosting(taken, ports, () => takeBack(taken, reason)), ports, origin };
+      // It was counted when it first ended.
+      end(taken, earlier);
+      run.signposts.add(taken.ledger);
+      return { outcome: earlier, ports, origin };
     }
   });
 }
@@ -54,7 +56,7 @@ export async function rollbackWorkflow({ origin, by, reason, conversation }: Lat
 /** What a workflow does in place of its own code, once a reset has made that unsafe. */
 export async function recoverFromReset(origins: Origin[]): Promise<Closing> {
   const ended = await Promise.all(origins.map((origin) => takeOver(origin, RESET)));
-  const [only] = ended;
+  const only = ended.at(-1);
   if (only && runState().isOneTask) return closeWorkflow(only);
   for (const { ports } of ended) await ports.flush();
   throw ApplicationFailure.nonRetryable(

@@ -46,16 +46,16 @@ const causeOf = (error: unknown) => clip(rootCause(error) ?? String(error));
 export class TemporalPorts implements Ports, Pick<AgentPorts, 'think' | 'verify'> {
   readonly budget;
   onRecord?: (entry: Entry) => void;
-  private readonly epoch: number;
   private unrecorded: Entry[] = [];
   private unrecordedBytes = 0;
 
   constructor(
     private readonly run: RunState,
     private readonly ordinal: number,
+    /** The workflow's own code is always of the first, even where it starts a task after an unsafe reset. */
+    private readonly epoch = 0,
   ) {
     this.budget = run.budget;
-    this.epoch = run.resetGuard.epoch;
   }
 
   /** A reset has made this task's ledger untrue, and it will never act again. */
@@ -166,7 +166,9 @@ export class TemporalPorts implements Ports, Pick<AgentPorts, 'think' | 'verify'
 
   private regular<Name extends keyof Activities>(name: Name, request: RequestOf<Name>, options: ActivityOptions) {
     const input = { ...this.takeEnvelope(), ...request };
-    const start = () => scheduleActivity<ResultOf<Name> & Envelope>(ACTIVITY[name], [input], options);
+    const schedule = () => scheduleActivity<ResultOf<Name> & Envelope>(ACTIVITY[name], [input], options);
+    // Asked again, since a reset can come while it waits its turn.
+    const start = () => this.run.resetGuard.barrier(this.epoch)?.then(schedule) ?? schedule();
     // Without `used`, whose size could differ in a replay.
     const bytes = sizeOf({ ...input, used: undefined });
     return this.observed(() => this.run.throttle.regular(bytes, start));

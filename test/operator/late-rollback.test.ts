@@ -19,9 +19,14 @@ const large = {
   execute: async (input, call) => ({ ...(await tools.keyed.execute(input, call)), file: 'x'.repeat(200_000) }),
 };
 const sendOnce = { ...tools.keyedBriefly, effect: 'irreversible', compensate: undefined };
+const logIn = defineTool({
+  input: z.object({ password: z.string() }),
+  effect: 'read',
+  execute: () => ({ token: 't0ken-1' }),
+});
 
 const engine = useEngine({
-  tools: { ...tools, rename, large, sendOnce },
+  tools: { ...tools, rename, large, sendOnce, logIn },
   agents: [defineAgent({ name: 'plain', model: modelFor, tools, limits: { turns: 300 } })],
 });
 const scripted = scriptedTasks(engine);
@@ -242,4 +247,38 @@ test.each([
     value,
     ['+a', '-a'],
   ]);
+});
+
+test("a saga from before the workflow's own continue-as-new is named by its run", async () => {
+  const { startWorkflow, handle, target } = engine.newTask();
+  const workflow = await startWorkflow('onePerRun', [['keyed a'], ['keyed b']]);
+  await workflow.result();
+  await (await rollBack(handle, { request: `${workflow.firstExecutionRunId}/1` })).result();
+  expect(target.effects).toEqual(['+a', '+b', '-a']);
+});
+
+test('what an operator left in one late rollback is not undone by the next', async () => {
+  const { run, handle, target } = engine.newTask();
+  await run('script', ['keyed a', 'keyed b']);
+  target.on('-b', fault.reject).on('-a', fault.reject);
+  const first = await rollBack(handle);
+  await handle.resolve((await questionOf(handle)).id, { action: 'leave', ...operator });
+  await questionOf(handle);
+  await engine.temporal.workflow.getHandle(first.id).terminate();
+  expect(brief((await handle.previewRollback()).undo)).toEqual(['a']);
+  expect([(await (await rollBack(handle)).result()).status, target.effects]).toEqual(['partial', ['+a', '+b', '-a']]);
+});
+
+test('a secret that only a read has seen stays hidden, also after a takeover', async () => {
+  const { run, handle } = engine.newTask();
+  await run('calls', {
+    calls: [
+      ['logIn', { password: 'hunter2222' }],
+      ['keyed', { name: 'hunter2222 Bearer t0ken-1' }],
+    ],
+  });
+  const shown = async () => (await handle.status({ redacted: true })).steps.at(-1).input.name;
+  expect(await shown()).toBe('[redacted] Bearer [redacted]');
+  await (await rollBack(handle)).result();
+  expect(await shown()).toBe('[redacted] Bearer [redacted]');
 });

@@ -1,7 +1,8 @@
 import { randomUUID } from 'node:crypto';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { describe, expect, test } from '@jest/globals';
 import { defineAgent } from 'backstitch';
-import { eventually, operator, questionOf, statesOf, stuckOf, useEngine } from '../support/harness.js';
+import { collect, eventually, operator, questionOf, statesOf, stuckOf, useEngine } from '../support/harness.js';
 import { call, modelFor, scriptedTasks } from '../support/scripts.js';
 import { fault, gate, tools } from '../support/target.js';
 
@@ -25,6 +26,16 @@ async function reset(id, point, runId) {
     requestId: randomUUID(),
   });
   return runId;
+}
+
+/** The states under which a filter finds the task. */
+async function statesListed(id) {
+  const states = [];
+  for (const state of ['committed', 'rolled_back', 'interrupted']) {
+    const tasks = await collect(engine.tasks.list({ state, endedAfter: new Date(Date.now() - 40_000) }));
+    if (tasks.some((task) => task.id === id)) states.push(state);
+  }
+  return states;
 }
 
 const answer = async (handle, action) => handle.resolve((await questionOf(handle)).id, { action, ...operator });
@@ -176,7 +187,63 @@ describe('a reset past writes', () => {
   });
 });
 
+test("the workflow's own code sends nothing after an unsafe reset, even from a saga that it starts later", async () => {
+  const { id, startWorkflow, handle, target, workflow } = engine.newTask();
+  await startWorkflow('pausesBetween', ['blind a'], ['blind b', 'emailIfApproved m']);
+  await questionOf(handle);
+  await reset(id, 2);
+  await questionOf(handle);
+  await sleep(2500);
+  await answer(handle, 'rollback');
+  await expect(workflow.result()).rejects.toMatchObject({ cause: { type: 'WorkflowReset' } });
+  expect(target.effects).toEqual(['+a', '+b', '-b']);
+});
+
+describe('with a late rollback that is stuck', () => {
+  async function stuckRollback() {
+    const task = engine.newTask();
+    await task.run('script', ['blind a', 'blind b']);
+    task.target.on('-b', fault.reject);
+    const rollback = engine.watched(await task.handle.rollback(operator));
+    return { ...task, rollback, question: await questionOf(task.handle) };
+  }
+
+  test('a reset of the task waits for it, and its question still shows', async () => {
+    const { id, handle, target, question } = await stuckRollback();
+    await reset(id, 1);
+    expect((await questionOf(handle)).id).toBe(question.id);
+    await handle.resolve(question.id, { action: 'retry', ...operator });
+    expect([(await handle.result()).status, target.effects]).toEqual(['rolled_back', ['+a', '+b', '-b', '-a']]);
+  });
+
+  test('a reset of that rollback knows what a reset of the task has undone since', async () => {
+    const { id, handle, target, rollback } = await stuckRollback();
+    await engine.temporal.workflow.getHandle(rollback.id).terminate();
+    await reset(id, 1);
+    await answer(handle, 'rollback');
+    await handle.result();
+    await eventually(async () => `${await statesListed(id)}` === 'rolled_back');
+    await reset(rollback.id, -1);
+    expect([(await rollback.result()).status, target.effects]).toEqual(['rolled_back', ['+a', '+b', '-b', '-a']]);
+  });
+});
+
 describe('a reset that drops no write', () => {
+  test('leaves the new run as the truth, although the abandoned one is longer', async () => {
+    let asked = 0;
+    const reads = Array.from({ length: 6 }, (_, n) => call('search', `${n}`));
+    const { id, run, handle, target } = scripted(
+      call('blind', 'a'),
+      () => (asked++ ? call('blind', 'b') : reads),
+      'Done.',
+    );
+    await run();
+    await reset(id, 1);
+    await handle.result();
+    await engine.watched(await handle.rollback(operator)).result();
+    expect(target.effects).toEqual(['+a', '+b', '-b', '-a']);
+  });
+
   test('lets the task go on, with its question still listed', async () => {
     const { id, handle, target, question } = await waiting();
     await eventually(async () => (await pointsOf(id)).length >= 4);
@@ -195,6 +262,9 @@ describe('a reset that drops no write', () => {
     await run();
     await reset(id, 0);
     expect([(await handle.result()).status, target.effects]).toEqual(['committed', ['+a']]);
+    await eventually(async () => `${await statesListed(id)}` === 'committed');
+    await engine.watched(await handle.rollback(operator)).result();
+    expect(target.effects).toEqual(['+a', '-a']);
   });
 });
 

@@ -1,4 +1,4 @@
-import { ApplicationFailure, CancellationScope, sleep } from '@temporalio/workflow';
+import { ApplicationFailure, CancellationScope, continueAsNew, sleep } from '@temporalio/workflow';
 import { defineSaga, StepFailed, TaskFailed } from 'backstitch/workflow';
 import { z } from 'zod';
 
@@ -133,3 +133,14 @@ export const leavesARejection = defineSaga()(async () => {
   Promise.reject(new Error('Nobody awaits this.'));
   await sleep('1h');
 });
+
+export async function pausesBetween(first, second) {
+  await script.run(first);
+  await sleep(1500);
+  await script.run(second);
+}
+
+export async function onePerRun([moves, ...rest]) {
+  await script.run(moves);
+  if (rest.length > 0) await continueAsNew(rest);
+}
