@@ -15,7 +15,7 @@ export const EXIT_HELP = `Exit codes:
   0  done, or the task committed        4  the task is partial or interrupted
   1  an error                           5  the task needs a person
   2  a mistake in the command           6  only previewed: add --yes
-  3  the task rolled back               7  the task is still running`;
+  3  the task rolled back               7  still running, or waiting for a worker`;
 
 const BY_STATE: Record<TaskState, number> = {
   committed: EXIT.ok,

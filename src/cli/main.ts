@@ -14,10 +14,10 @@ try {
 } catch (error) {
   if (error instanceof CommanderError) process.exitCode = error.exitCode === 0 ? EXIT.ok : EXIT.usage;
   else {
-    const { message, cause } = error as Error & { cause?: { details?: string } };
-    // Temporal's client keeps the server's own words in the cause.
-    const details = typeof cause?.details === 'string' && !message.includes(cause.details) ? ` (${cause.details})` : '';
-    console.error(`error: ${`${message}${details}`.split('\n').map(oneLine).join('\n')}`);
-    process.exitCode = EXIT.failed;
+    const { name, message, details, cause } = error as Error & { details?: unknown; cause?: { details?: unknown } };
+    // An error of Temporal's client has the server's own words there.
+    const said = [details, name === 'ServiceError' && cause?.details].find((text) => typeof text === 'string');
+    console.error(`error: ${(said ? `Temporal answered: ${said}` : message).split('\n').map(oneLine).join('\n')}`);
+    process.exitCode = name === 'DecisionPending' ? EXIT.running : EXIT.failed;
   }
 }

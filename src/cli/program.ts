@@ -69,6 +69,10 @@ command('run <name> [text]', 'start a task, and wait until it ends or needs a pe
   .option('--input <json>', 'the input, if it is not text', parse.json)
   .option('--context <json>', "the task's context", parse.json)
   .option('--deadline <duration>', 'roll back after this long', parse.duration)
+  .hook('preAction', (self) => {
+    if (self.args.length > 1 && 'input' in self.opts())
+      self.error('error: give the input as text or with --input, not both');
+  })
   .addOption(timeout());
 
 command('list', 'list tasks, or the questions that wait for a person', [
@@ -118,9 +122,12 @@ command('resolve [task] [question]', 'answer an escalation, or retry every task 
     );
   });
 
-command('cancel <task>', 'roll back a task that is running', ['trip-42']).addOption(timeout().default(10_000, '10s'));
+command('cancel <task>', 'roll back a task that is running', ["trip-42 --reason 'the customer called'"])
+  .addOption(by())
+  .addOption(reason())
+  .addOption(timeout().default(10_000, '10s'));
 
-command('rollback <task>', 'preview, and then undo a task that has committed or was terminated', [
+command('rollback <task>', 'preview, and then undo a task that is committed, partial or interrupted', [
   'trip-42',
   "trip-42 --reason 'booked for the wrong customer' --yes",
   "chat-7 --request m-3 --reason 'the customer changed their mind'",

@@ -21,20 +21,46 @@ export const stepTable = (steps: StepView[]): string[] =>
   );
 
 /** A task as `show` prints it, ending with what can be done now. */
-export function printStatus(session: Session, status: TaskStatus): Promise<void> {
-  const { id, name, state, labels, reason, outcome, error, steps, questions, decisions, workflowId, runId } = status;
+export function printStatus(session: Session, status: TaskStatus, siblings: TaskStatus[] = []): Promise<void> {
+  const {
+    taskId,
+    request,
+    cancel,
+    noWorker,
+    name,
+    state,
+    labels,
+    reason,
+    outcome,
+    error,
+    steps,
+    questions,
+    decisions,
+    workflowId,
+    runId,
+  } = status;
   const link = linkTo({ namespace: session.tasks.namespace, workflowId, runId });
   const commands = commandsFor(status, session.flags);
-  if (session.json) return printJson({ ...status, link, commands });
+  if (session.json)
+    return printJson({
+      ...status,
+      link,
+      commands,
+      requests: siblings.length > 1 ? siblings.map(({ request, state }) => ({ request, state })) : undefined,
+    });
 
   const standing = steps.filter(mayStand).map(standingLabel);
   const section = (lines: (string | false | undefined)[]) => (lines.some(Boolean) ? ['', ...lines] : []);
   return print(
-    `${id} (${name}): ${inWords(state)}`,
+    `${taskId} (${name}${request === undefined ? '' : `, request ${request}`}): ${inWords(state)}`,
     labelList(labels) || undefined,
     link,
     ...section([
       reason && `Why it stopped: ${reason.message}`,
+      cancel && `Cancel requested by ${cancel.by}${cancel.reason ? `: ${cancel.reason}` : ''}`,
+      cancel && state === 'escalated' && 'Its question still needs an answer.',
+      noWorker &&
+        `No worker has taken its work from task queue ${noWorker.taskQueue} for ${since(noWorker.since)}. Any cancel or answer waits for one.`,
       error && `Trouble: ${error}`,
       outcome?.status === 'committed' && outcome.output !== undefined && `Output: ${brief(outcome.output, 2000)}`,
       ...steps.map(
@@ -42,6 +68,7 @@ export function printStatus(session: Session, status: TaskStatus): Promise<void>
           settlesAt > Date.now() && `${stepLabel(step)} is in doubt until ${new Date(settlesAt).toISOString()}.`,
       ),
     ]),
+    ...section(siblings.length > 1 ? requestTable(siblings) : []),
     ...section(stepTable(steps)),
     ...section([
       steps.length > 0 && state !== 'committed' && `Still applied, or maybe so: ${standing.join('; ') || 'nothing'}.`,
@@ -57,6 +84,16 @@ export function printStatus(session: Session, status: TaskStatus): Promise<void>
   );
 }
 
+const requestTable = (statuses: TaskStatus[]) =>
+  table(
+    ['request', 'state', 'still applied'],
+    statuses.map(({ request = '', state, steps }) => [
+      request,
+      state,
+      clip(steps.filter(mayStand).map(standingLabel).join('; '), 100),
+    ]),
+  );
+
 function questionLines({ kind, askedAt, message, problem, input, expiresAt }: OpenQuestion): string[] {
   return [
     `Waiting ${since(askedAt)} for a person: ${inWords(kind)}`,
@@ -64,13 +101,13 @@ function questionLines({ kind, askedAt, message, problem, input, expiresAt }: Op
       message,
       ...(problem ? [`Last error: ${problem.message}${problem.code ? ` (${problem.code})` : ''}`] : []),
       // In full, since they are what is being approved.
-      `Arguments: ${asJsonText(input)}`,
+      ...(input === undefined ? [] : [`Arguments: ${asJsonText(input)}`]),
       ...(expiresAt ? [`Expires: ${new Date(expiresAt).toISOString()}`] : []),
     ]),
   ];
 }
 
-function commandsFor({ id, workflowId, state, questions, steps, reason, request }: TaskStatus, flags: string) {
+function commandsFor({ taskId: id, workflowId, state, questions, steps, reason, request }: TaskStatus, flags: string) {
   const offer = (meaning: string, line: string) => ({
     meaning,
     command: line.replace('backstitch', () => `backstitch ${flags}`.trim()),
@@ -78,9 +115,7 @@ function commandsFor({ id, workflowId, state, questions, steps, reason, request 
   const answers = questions
     .filter(isForOperator)
     .flatMap((question) =>
-      question.actions.map((action) =>
-        offer(`${stepLabel(question)}: ${meaningOf(question, action)}`, commandFor(workflowId, question, action)),
-      ),
+      question.actions.map((action) => offer(meaningOf(question, action), commandFor(workflowId, question, action))),
     );
   const cancel = offer('stop it, and roll it back', command('cancel', [id]));
   const watch = offer('follow it', command('watch', [workflowId]));

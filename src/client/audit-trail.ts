@@ -15,11 +15,12 @@ export async function* auditTrailOf<Output>(
   id: string,
   options: StatusOptions,
 ): AsyncGenerator<AuditEvent<Output>> {
-  const own = await runsOf(client, await readRun(client, id));
+  const given = await readRun(client, id);
+  const own = await runsOf(client, given.rollbackOf ? await readRun(client, given.rollbackOf.workflowId) : given);
   const runs = own.toSorted(inOrder);
   for (const { ledger } of latestRecords(own).values()) {
     for (const rollback of await rollbacksOf(client, ledger.began.origin)) {
-      if (rollback.id !== id) runs.push(...(await runsOf(client, rollback)).sort(inOrder));
+      runs.push(...(await runsOf(client, rollback)).sort(inOrder));
     }
   }
 

@@ -40,3 +40,8 @@ export class ConversationEnded extends Error {
 export class RollbackRefused extends Error {
   override readonly name = 'RollbackRefused';
 }
+
+/** No worker answered. Temporal has the decision, and it is used when one does, unless another came first. */
+export class DecisionPending extends Error {
+  override readonly name = 'DecisionPending';
+}

@@ -27,6 +27,7 @@ type Happening<Output> =
       context: unknown;
       /** Taken over from another run. */ again: boolean;
     }
+  | { type: 'cancel'; by: string; reason?: string }
   | { type: 'stop'; reason: Reason }
   | { type: 'message'; role: 'user' | 'assistant'; text: string; messageId?: string }
   | { type: 'step'; step: StepView }
@@ -56,6 +57,7 @@ export class RunEvents<Output> {
     private readonly options: StatusOptions = {},
   ) {
     this.history = new RunHistory(client, id, (entry, ledger) => this.onEntry(entry, ledger));
+    this.history.onCancel = (cancel) => this.emit({ type: 'cancel', ...cancel });
   }
 
   /** Yields a batch for each page of history. */

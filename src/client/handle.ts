@@ -1,3 +1,4 @@
+import { randomUUID } from 'node:crypto';
 import {
   WorkflowNotFoundError,
   WorkflowUpdateFailedError,
@@ -6,13 +7,14 @@ import {
 } from '@temporalio/client';
 import { millisecondsOf, NOT_A_DURATION, type Duration } from '../core/duration.js';
 import type { Decision, EscalationAction } from '../core/questions.js';
+import { clip } from '../core/text.js';
 import { encode } from '../core/values.js';
 import { DECISION_SIGNAL, DECISION_UPDATE } from '../protocol/names.js';
 import { auditTrailOf, type AuditEvent } from './audit-trail.js';
-import { DecisionRefused } from './errors.js';
+import { DecisionPending, DecisionRefused } from './errors.js';
 import { eventsOf, transcriptOf, type TaskEvent, type TranscriptItem } from './events.js';
 import { readRun } from './history.js';
-import { describe } from './pages.js';
+import { describe, isNotFound } from './pages.js';
 import { previewRollback, startRollback, type RollbackPlan, type RollbackTarget } from './rollback.js';
 import { currentStatus, statusesOf } from './standing.js';
 import type { StatusOptions, TaskStatus } from './status.js';
@@ -98,13 +100,17 @@ export class TaskHandle<Output = unknown> {
   }
 
   /** Asks for a rollback. The task may commit first, so read the result. It does nothing to a task that has ended. */
-  async cancel(): Promise<void> {
-    try {
-      await this.client.workflow.getHandle(this.id).cancel();
-    } catch (error) {
-      if (!(error instanceof WorkflowNotFoundError)) throw error;
-      await describe(this.client, this.id);
-    }
+  async cancel({ by, reason }: { by?: string; reason?: string } = {}): Promise<void> {
+    const { workflowService, options } = this.client;
+    await workflowService
+      .requestCancelWorkflowExecution({
+        namespace: options.namespace,
+        workflowExecution: { workflowId: this.id },
+        identity: clip(by ?? options.identity, 200),
+        reason: reason && clip(reason),
+        requestId: randomUUID(),
+      })
+      .catch((error: unknown) => (isNotFound(error) ? describe(this.client, this.id) : Promise.reject(error as Error)));
   }
 
   /** What `rollback` would undo, and what it could not. */
@@ -142,8 +148,12 @@ export class TaskHandle<Output = unknown> {
       return undefined;
     } catch (error) {
       if (error instanceof WorkflowUpdateRPCTimeoutOrCancelledError) {
-        const advice = `Check its status before you repeat it, or send the ${DECISION_SIGNAL} signal, which needs no worker.`;
-        throw new Error(`No worker of task "${this.id}" answered the decision in time. ${advice}`, { cause: error });
+        // An update that timed out may or may not arrive. The signal makes that certain, and a decision is used only once.
+        await this.client.workflow.getHandle(workflowId).signal(DECISION_SIGNAL, decision);
+        const what = 'It is stored, and will be used when a worker is back, unless another answer came first.';
+        throw new DecisionPending(`No worker of task "${this.id}" has confirmed the decision. ${what}`, {
+          cause: error,
+        });
       }
       if (error instanceof WorkflowUpdateFailedError) return error.cause?.message ?? error.message;
       if (error instanceof WorkflowNotFoundError) return '';

@@ -1,12 +1,12 @@
 import type { Client } from '@temporalio/client';
 import type { Payload, SerializationContext } from '@temporalio/common';
-import { refOf } from '../core/keys.js';
+import { refOf, type Origin } from '../core/keys.js';
 import { isComplete, type Ledger } from '../core/ledger.js';
 import type { Letter } from '../core/transcript.js';
 import { isRecord } from '../core/values.js';
-import { isEnvelope, type ResultOf, type Start } from '../protocol/envelope.js';
+import { isEnvelope, type LateRollback, type ResultOf, type Start } from '../protocol/envelope.js';
 import { Ledgers, type OnEntry } from '../protocol/fold.js';
-import { ACTIVITY, ACTIVITY_PREFIX, FAILURE, QUESTION_WORKFLOW } from '../protocol/names.js';
+import { ACTIVITY, ACTIVITY_PREFIX, FAILURE, QUESTION_WORKFLOW, ROLLBACK_WORKFLOW } from '../protocol/names.js';
 import { pagesOf, type HistoryEvent } from './pages.js';
 import { Resets } from './resets.js';
 
@@ -51,6 +51,11 @@ export class RunHistory {
   /** The time of the event that is being read, or was read last. */
   time = 0;
   lastEventId = 0;
+  /** Since when a workflow task has been waiting for a worker. */
+  unclaimedSince?: number;
+  /** Who asked for a cancel. */
+  cancel?: { by: string; reason?: string };
+  onCancel?: (cancel: { by: string; reason?: string }) => void;
   readonly resets = new Resets();
   /** What the user said in each request of a conversation, by the task's ref. */
   readonly messages = new Map<string, Letter[]>();
@@ -74,6 +79,11 @@ export class RunHistory {
     const { abandonedRuns, verdict } = this.resets;
     const takenOver = this.ledgers.all.filter(isComplete).length;
     return abandonedRuns.length > 0 && (!verdict || takenOver < (verdict.takeOver?.length ?? 0));
+  }
+
+  /** For a late rollback: its task. */
+  get rollbackOf(): Origin | undefined {
+    return this.workflowType === ROLLBACK_WORKFLOW ? (this.start as Partial<LateRollback>).origin : undefined;
   }
 
   /** It was reset, and is not known to be going on with its own code. */
@@ -132,6 +142,13 @@ export class RunHistory {
       const start = await this.decode(started.input?.payloads);
       if (isRecord(start)) this.start = start;
       this.ledgers.read(this.start.carried);
+    }
+    if (event.workflowTaskScheduledEventAttributes) this.unclaimedSince ??= this.time;
+    if (event.workflowTaskStartedEventAttributes) delete this.unclaimedSince;
+    const cancel = event.workflowExecutionCancelRequestedEventAttributes;
+    if (cancel) {
+      this.cancel = { by: cancel.identity ?? '', reason: cancel.cause || undefined };
+      this.onCancel?.(this.cancel);
     }
     if (event.workflowTaskCompletedEventAttributes) delete this.workflowError;
     // The server also fails workflow tasks for its own passing reasons, with no failure of the code's.

@@ -6,6 +6,7 @@ export { ConnectionFailed, type ConnectionOptions } from '../protocol/connection
 export { createClient, type StartOptions, type TaskClient, type TasksOf } from './client.js';
 export {
   ConversationEnded,
+  DecisionPending,
   DecisionRefused,
   RollbackRefused,
   TaskConflict,

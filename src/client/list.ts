@@ -1,5 +1,5 @@
 import type { Client, WorkflowExecutionInfo } from '@temporalio/client';
-import { isEscalation, type Question } from '../core/questions.js';
+import { isEscalation } from '../core/questions.js';
 import { OPEN_STATES, OUTCOMES, type LISTED_STATES } from '../core/standing.js';
 import type { QuestionMemo, RollbackMemo } from '../protocol/envelope.js';
 import { MEMO, OUTCOME_WORKFLOW, QUESTION_WORKFLOW, ROLLBACK_WORKFLOW } from '../protocol/names.js';
@@ -25,6 +25,8 @@ export interface ListedTask {
   /** `ended` where the namespace has no search attributes to say how. */
   state: (typeof LISTED_STATES)[number] | 'ended';
   labels: Record<string, string>;
+  /** For the late rollback of one of a workflow's several tasks: that workflow. */
+  rollbackOf?: string;
   startedAt: Date;
   endedAt?: Date;
 }
@@ -32,7 +34,7 @@ export interface ListedTask {
 /** An open escalation or approval. `show` has its text. */
 export interface Stuck extends Pick<QuestionMemo, 'taskId' | 'workflowId' | 'name'> {
   labels: Record<string, string>;
-  question: Omit<Question, 'message' | 'problem' | 'reason'>;
+  question: QuestionMemo['question'];
 }
 
 const PAGE_SIZE = 1000;
@@ -154,7 +156,8 @@ function listed(row: WorkflowExecutionInfo, waiting: ListedTask['state'] | undef
     name: rollback?.name ?? row.type,
     state,
     labels: labelsIn(termsOf(row)),
-    startedAt: row.startTime,
+    rollbackOf: rollback?.whole ? undefined : rollback?.taskId,
+    startedAt: rollback?.whole ? new Date(rollback.beganAt) : row.startTime,
     endedAt: row.closeTime,
   };
 }

@@ -6,6 +6,9 @@ export type HistoryEvent = NonNullable<NonNullable<Page['history']>['events']>[n
 
 const GRPC_NOT_FOUND = 5;
 
+export const isNotFound = (error: unknown): boolean =>
+  isGrpcServiceError(error) && Number(error.code) === GRPC_NOT_FOUND;
+
 export const notFound = (client: Client, id: string, cause: unknown) =>
   new TaskNotFound(
     `There is no task "${id}" in namespace "${client.options.namespace}". It was never started there, or its retention has ended.`,
@@ -46,9 +49,7 @@ export async function* pagesOf(
       page = await (signal ? client.withAbortSignal(AbortSignal.any([signal]), fetchPage) : fetchPage());
     } catch (error) {
       signal?.throwIfAborted();
-      throw isGrpcServiceError(error) && Number(error.code) === GRPC_NOT_FOUND
-        ? notFound(client, workflowId, error)
-        : error;
+      throw isNotFound(error) ? notFound(client, workflowId, error) : error;
     }
     yield page.history?.events ?? [];
     nextPageToken = page.nextPageToken;

@@ -76,7 +76,7 @@ export async function startRollback(
   const whole = record.ledger.began.whole ?? unfinished.join() === refOf(origin);
   const workflowId = rollbackId(origin, rollbacks.length + 1);
   const argument: LateRollback = { origin, by, reason, conversation: request === undefined ? undefined : { request } };
-  const memo: RollbackMemo = { taskId: origin.workflowId, name, labels, whole };
+  const memo: RollbackMemo = { taskId: origin.workflowId, name, labels, whole, beganAt: record.ledger.began.at };
   try {
     await client.workflow.start(ROLLBACK_WORKFLOW, {
       workflowId,
@@ -94,10 +94,9 @@ export async function startRollback(
 
 async function locate(client: Client, id: string, { request }: RollbackTarget) {
   const given = await readRun(client, id);
-  const { origin } = given.start as Partial<LateRollback>;
-  const isRollback = given.workflowType === ROLLBACK_WORKFLOW && origin;
-  const current = isRollback ? await readRun(client, origin.workflowId) : given;
-  const chosen = isRollback ? { origin, request: undefined } : await choose(client, current, request);
+  const origin = given.rollbackOf;
+  const current = origin ? await readRun(client, origin.workflowId) : given;
+  const chosen = origin ? { origin, request: undefined } : await choose(client, current, request);
 
   const runs = await runsOf(client, current, holds(chosen.origin));
   const { record, rollbacks } = await latestRecord(client, chosen.origin, runs);

@@ -4,7 +4,7 @@ import type { Ledger } from '../core/ledger.js';
 import { mostPressing } from '../core/standing.js';
 import type { RunHistory } from './history.js';
 import { latestRecord, latestRecords, runsOf, stillOfConcern, type TaskRecord } from './records.js';
-import { requestOf, statusOf, type StatusOptions, type TaskStatus } from './status.js';
+import { noWorkerFor, requestOf, statusOf, type StatusOptions, type TaskStatus } from './status.js';
 
 /** The tasks of a run. Until a worker has dealt with a reset, those that matter are in the runs that it abandoned. */
 async function recordsOf(client: Client, history: RunHistory): Promise<TaskRecord[]> {
@@ -53,7 +53,15 @@ async function standingOf<Output>(
   const holder = starting ?? (waitsForWorker ? current : undefined);
   if (!holder) return status;
   const state = starting ? 'rolling_back' : 'running';
-  return { ...status, workflowId: holder.id, state, questions: [], outcome: undefined, error: holder.workflowError };
+  return {
+    ...status,
+    workflowId: holder.id,
+    state,
+    questions: [],
+    outcome: undefined,
+    error: holder.workflowError,
+    noWorker: noWorkerFor(holder),
+  };
 }
 
 const hasLedger = (run: RunHistory, { began }: Ledger) =>

@@ -8,7 +8,6 @@ import { stateOf, type LedgerState } from '../core/standing.js';
 import type { Step } from '../core/step.js';
 import type { Encoded } from '../core/values.js';
 import { viewOf, withValues, type StepView } from '../core/view.js';
-import { ROLLBACK_WORKFLOW } from '../protocol/names.js';
 import type { RunHistory } from './history.js';
 
 export type TaskState =
@@ -32,6 +31,8 @@ export interface RecordedDecision extends Decision<unknown> {
 
 export interface TaskStatus<Output = unknown> {
   id: string;
+  /** The same as `id`, unless that is the id of its late rollback. */
+  taskId: string;
   /** The workflow that holds the task: its own, or that of its late rollback. */
   workflowId: string;
   runId: string;
@@ -49,6 +50,10 @@ export interface TaskStatus<Output = unknown> {
   outcome?: Outcome<Output>;
   /** Why it was refused or interrupted, or why the workflow's code cannot go on until it is fixed. */
   error?: string;
+  /** Who asked for a cancel. */
+  cancel?: { by: string; reason?: string };
+  /** It has work that no worker has taken for some seconds, which may include a cancel or a decision. */
+  noWorker?: { taskQueue: string; since: number };
 }
 
 export interface StatusOptions {
@@ -99,8 +104,17 @@ export class Presenter {
   }
 }
 
+const USUAL_WAIT_FOR_A_WORKER = 2000;
+
+export const noWorkerFor = ({
+  closed,
+  taskQueue,
+  unclaimedSince: since = Infinity,
+}: RunHistory): TaskStatus['noWorker'] =>
+  !closed && Date.now() - since > USUAL_WAIT_FOR_A_WORKER ? { taskQueue, since } : undefined;
+
 export const requestOf = (history: RunHistory, ledger: Ledger): string | undefined =>
-  ledger.began.whole || history.workflowType === ROLLBACK_WORKFLOW ? undefined : history.namesOf(ledger)[0];
+  ledger.began.whole || history.rollbackOf ? undefined : history.namesOf(ledger)[0];
 
 /** What one run's history says of one task, or of none that has begun. */
 export function statusOf<Output>(
@@ -109,7 +123,14 @@ export function statusOf<Output>(
   options: StatusOptions = {},
 ): TaskStatus<Output> {
   const { id, runId, closed, refusal } = history;
-  const place = { id, workflowId: id, runId };
+  const place = {
+    id,
+    taskId: history.rollbackOf?.workflowId ?? id,
+    workflowId: id,
+    runId,
+    cancel: history.cancel,
+    noWorker: noWorkerFor(history),
+  };
   const error = refusal ?? (closed ? `The workflow ${closed} before the task had an outcome.` : history.workflowError);
   if (!ledger) {
     const idle = history.start.carried?.desk.inbox.length === 0;

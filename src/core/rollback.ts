@@ -52,7 +52,7 @@ async function mayUndo(task: Task): Promise<boolean> {
   );
   const message = point
     ? pastNoReturn(ledger)
-    : `${ledger.reason?.message} Its writes stand. Answer rollback to undo them, or leave to keep them.`;
+    : `${ledger.reason?.message.replace(/[^.!?]$/, '$&.')} Its writes stand. Answer rollback to undo them, or leave to keep them.`;
   const { action } =
     chosen?.decision ?? (await task.escalate(about, { kind, message, actions: ['rollback', 'leave'] }));
   return action === 'rollback';

@@ -90,21 +90,23 @@ export interface RollbackMemo {
   taskId: string;
   name: string;
   labels?: Record<string, string>;
+  beganAt: number;
   /** The rollback's state is that of the task's whole workflow. */
   whole: boolean;
 }
 
-/** The memo of a question's workflow. Its question has no text. */
+/** The memo of a question's workflow.  */
 export interface QuestionMemo {
   taskId: string;
   /** The workflow that waits for the answer: the task's own, or that of its late rollback. */
   workflowId: string;
   name: string;
   labels?: Record<string, string>;
-  question: Question;
+  question: Omit<Question, 'message' | 'problem' | 'reason'>;
 }
 
 export interface NotifyRequest extends QuestionMemo {
+  question: Question;
   runId: string;
   context: Encoded;
   input?: Json;

@@ -1,5 +1,6 @@
 import { unicodeEscape, UNPRINTABLE } from '../core/display.js';
 import type { Action, Decision, Question } from '../core/questions.js';
+import { stepLabel } from '../core/text.js';
 
 /** One word for a shell. */
 export function shellWord(text: string): string {
@@ -37,13 +38,18 @@ const MEANINGS: Partial<Record<Action, string>> = {
   leave: 'keep it in place',
   applied: 'it took effect',
   not_applied: 'it did not take effect',
-  rollback: 'undo what can be undone',
   overwrite: 'undo it over the change',
 };
 
-export function meaningOf({ kind, safeRetry }: Question, action: Action): string {
+/** What an answer does, and to what. */
+export function meaningOf(question: Question, action: Action): string {
+  const { kind, safeRetry, actions } = question;
+  if (action === 'rollback') return 'the whole task: undo what can be undone, and send nothing more';
+  if (action === 'leave' && actions.includes('rollback'))
+    return 'the whole task: keep all that stands, and send nothing more';
   const blind = action === 'retry' && !safeRetry && (kind === 'unknown_outcome' || kind === 'compensation_failed');
-  return blind ? 'send it again, which doubles it if it had landed' : (MEANINGS[action] ?? action);
+  const meaning = blind ? 'send it again, which doubles it if it had landed' : (MEANINGS[action] ?? action);
+  return `${stepLabel(question)}: ${meaning}${kind === 'past_no_return' ? ', and go on with the commit' : ''}`;
 }
 
 interface Place {

@@ -49,9 +49,11 @@ export function questionPage(ledger: Ledger, asked: Question, display = new Disp
     `### Needs a person: ${inWords(kind)}`,
     escaped(message, 700),
     problem && `**Last error:** ${escaped(`${problem.message}${problem.code ? ` (${problem.code})` : ''}`, 400)}`,
-    `**Arguments:** ${shown}${warning}`,
+    shown && `**Arguments:** ${shown}${warning}`,
     `Choose More Actions, Send a Signal, \`${DECISION_SIGNAL}\`. Paste one of these, with your name and reason:`,
-    ...actions.map((action) => `*${meaningOf(asked, action)}:* \`${JSON.stringify(signalFor(asked, action))}\``),
+    ...actions.map(
+      (action) => `*${escaped(meaningOf(asked, action))}* \`${JSON.stringify(signalFor(asked, action))}\``,
+    ),
     actions.includes('applied') && 'With `applied`, add `"output"`: what the tool would have returned.',
   ]
     .filter(Boolean)

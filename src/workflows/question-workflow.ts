@@ -41,10 +41,8 @@ export async function openQuestion(ledger: Ledger, asked: Question): Promise<Chi
   const question = display.question(asked);
   const input = display.value(stepOf(ledger, asked.step).input);
   const about = { taskId: origin.workflowId, workflowId, name, labels };
-  const memo: QuestionMemo = {
-    ...about,
-    question: { ...question, problem: undefined, message: '', reason: undefined },
-  };
+  const { id, kind, step, tool, actions, safeRetry, askedAt, expiresAt } = asked;
+  const memo: QuestionMemo = { ...about, question: { id, kind, step, tool, actions, safeRetry, askedAt, expiresAt } };
   const request: NotifyRequest = {
     ...{ ...about, runId, context, question, reminder: 0 },
     input: sizeOf(input) > LARGEST_INPUT_SHOWN ? undefined : input,

@@ -147,3 +147,19 @@ test.each(['keyed', 'lookedUpBothWays'])(
     expect(target.effects).toEqual(['+a', '-a']);
   },
 );
+
+test('a decision that no worker confirms is said to be stored, and is used once a worker is back', async () => {
+  const taskQueue = `${engine.taskQueue}-away`;
+  const worker = await engine.startWorker({ taskQueue });
+  const { id, handle, target } = engine.newTask();
+  await engine.temporal.workflow.start('script', {
+    workflowId: id,
+    taskQueue,
+    args: [{ input: ['emailIfApproved m'] }],
+  });
+  const question = await questionOf(handle);
+  await worker.shutdown();
+  await expect(handle.approve(question.id, operator)).rejects.toMatchObject({ name: 'DecisionPending' });
+  await engine.startWorker({ taskQueue });
+  expect([(await handle.result()).status, target.effects]).toEqual(['committed', ['+m']]);
+});

@@ -18,7 +18,8 @@ const sender = defineAgent({
   model: scriptedModel([call('keyed', 'a'), call('email', 'm'), 'Sent.']),
   tools,
 });
-const engine = useEngine({ tools: { ...tools, pay }, agents: [sender], labels: ['tenant'] });
+const chatter = defineAgent({ name: 'chatter', model: scriptedModel([call('keyed', 'a'), 'Done.', 'Hello.']), tools });
+const engine = useEngine({ tools: { ...tools, pay }, agents: [sender, chatter], labels: ['tenant'] });
 
 const execute = (file, args) =>
   new Promise((done) =>
@@ -119,6 +120,36 @@ test('run stops where a person is needed, and approve, deny, cancel and watch go
   expect(await cli('cancel', approved.id)).toMatchObject({ code: 1, errors: expect.stringContaining('has committed') });
 });
 
+test('with no worker, a cancel is recorded with who and why, and the task says what it waits for', async () => {
+  const { id } = engine.newTask();
+  const queue = ['--task-queue', 'mistyped'];
+  expect(await cli('run', 'sender', 'Go.', '--id', id, '--timeout', '2500ms', ...queue)).toMatchObject({
+    code: 7,
+    out: expect.stringContaining('No worker has taken its work from task queue mistyped'),
+  });
+  expect(await cli('cancel', id, '--by', 'on-call', '--reason', 'a typo', '--timeout', '100ms')).toMatchObject({
+    code: 7,
+    out: expect.stringContaining('Cancel requested by on-call: a typo'),
+  });
+  expect((await cli('export', id)).lines()).toMatchObject([{ type: 'cancel', by: 'on-call', reason: 'a typo' }]);
+});
+
+test("show lists a conversation's requests, and a late rollback of one is exported once", async () => {
+  const { id, handle } = engine.newTask();
+  const context = { tenant: randomUUID() };
+  for (const messageId of ['m1', 'm2']) await engine.tasks.send('chatter', { id, messageId, text: 'Hi.', context });
+  expect((await cli('rollback', id, '--request', 'm1', '--reason', 'a mistake', '--yes')).out).toContain(
+    `${id} (chatter): rolled back`,
+  );
+  expect((await cli('show', id)).out).toMatch(/m1 +rolled_back\nm2 +committed/);
+  await handle.cancel();
+  await eventually(async () => (await collect(engine.tasks.list({ labels: context }))).length === 2);
+  const outcomes = (await cli('export', '--label', `tenant=${context.tenant}`))
+    .lines()
+    .flatMap(({ outcome }) => outcome?.status ?? []);
+  expect(outcomes).toEqual(['committed', 'committed', 'rolled_back']);
+});
+
 test('rollback previews, and acts only when told to', async () => {
   const { id, target } = engine.newTask();
   const ran = await cli('run', 'script', '--id', id, '--input', '["keyed a", "keyed b", "email m"]');
@@ -131,7 +162,7 @@ test('rollback previews, and acts only when told to', async () => {
   expect((await cli('rollback', id, '--reason', 'a mistake')).code).toBe(6);
   expect(target.effects).toEqual(['+a', '+b', '+m']);
 
-  for (const time of ['To undo', 'rolled back already']) {
+  for (const time of ['To undo', 'ended as partial, which is final']) {
     expect(await cli('rollback', id, '--reason', 'a mistake', '--yes')).toMatchObject({
       code: 4,
       out: expect.stringContaining(time),
@@ -175,6 +206,8 @@ test.concurrent.each([
   [['resolve', 'trip', 'retry', '--reason', 'x'], 2, /a task, a question and an action/],
   [['resolve', 'trip', 'q', 'retry', '--reason', '…'], 2, /Say why/],
   [['rollback', 'trip', '--yes'], 2, /--reason/],
+  [['run', 'script', 'text', '--input', '1'], 2, /not both/],
+  [['list', '--namespace', 'nope'], 1, /Temporal answered: Namespace nope is not found/],
   [['export'], 2, /name some tasks/],
   [['show', 'no-such-task'], 1, /There is no task "no-such-task"/],
   [['dev', 'nowhere.ts'], 1, /no module at/],

@@ -65,7 +65,9 @@ async function retryAll(
   if (json) await printJson({ retry: safe, skipped });
   else {
     await print(
-      safe.length > 0 ? `To retry: ${safe.length}` : `No task that is stuck on ${tool} is safe to retry unseen.`,
+      safe.length > 0
+        ? `To retry: ${safe.length}`
+        : `No task is ${skipped.length > 0 ? 'safe to retry unseen' : `stuck on a tool named ${tool}`}.`,
       ...indented(stuckTable(safe)),
       skipped.length > 0 &&
         `Left for you to look at, since a retry could double an effect or is no answer: ${skipped.length}`,

@@ -16,9 +16,15 @@ const READS_AT_ONCE = 8;
 
 export async function exportTrails({ tasks }: Session, ids: string[], options: Options): Promise<number> {
   const endedAfter = options.endedWithin === undefined ? undefined : new Date(Date.now() - options.endedWithin);
-  const chosen = options.all
-    ? Readable.from(tasks.list({ labels: options.label, endedAfter })).map(({ id }: { id: string }) => id)
-    : Readable.from(ids);
+  async function* listed() {
+    const seen = new Set<string>();
+    for await (const task of tasks.list({ labels: options.label, endedAfter })) {
+      const id = task.rollbackOf ?? task.id;
+      if (!seen.has(id)) yield id;
+      seen.add(id);
+    }
+  }
+  const chosen = Readable.from(options.all ? listed() : ids);
   let code = EXIT.ok;
 
   /** Whole or not at all, so that a file never holds half of a trail. */

@@ -17,18 +17,20 @@ interface Options {
 export async function list({ tasks, json }: Session, options: Options): Promise<void> {
   const { state, name, tool, label: labels } = options;
   const limit = options.all ? Infinity : options.limit;
-  const show = async <Row>(rows: Row[], asTable: (rows: Row[]) => string[], none: string) => {
+  const filters = labelList({ ...(state && { state }), ...(name && { name }), ...(tool && { tool }), ...labels });
+  const none = (what: string) => `${what} in namespace ${tasks.namespace}${filters && ` with ${filters}`}.`;
+  const show = async <Row>(rows: Row[], asTable: (rows: Row[]) => string[], ifNone: string) => {
     const shown = rows.slice(0, limit);
     if (json) for (const row of shown) await printJson(row);
-    else await print(...(rows.length > 0 ? asTable(shown) : [none]));
+    else await print(...(rows.length > 0 ? asTable(shown) : [ifNone]));
     if (rows.length > limit) console.error(`There are more than ${limit}. Add --all, or a higher --limit.`);
   };
 
   if (options.stuck)
-    return show(await oldestFirst(tasks.stuck({ name, tool, labels })), stuckTable, 'No task needs a person.');
+    return show(await oldestFirst(tasks.stuck({ name, tool, labels })), stuckTable, none('No task needs a person'));
   const rows = [];
   for await (const task of tasks.list({ state, name, labels })) if (rows.push(task) > limit) break;
-  return show(rows, taskTable, 'No tasks.');
+  return show(rows, taskTable, none('No tasks'));
 }
 
 export async function oldestFirst(found: AsyncIterable<Stuck>): Promise<Stuck[]> {

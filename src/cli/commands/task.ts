@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { oneLine } from '../../core/display.js';
 import type { Context } from '../../core/types.js';
-import { exitCodeOf } from '../exit-codes.js';
+import { EXIT, exitCodeOf } from '../exit-codes.js';
 import { printStatus } from '../report.js';
 import type { Session } from '../session.js';
 
@@ -21,8 +21,6 @@ export async function run(
   options: RunOptions,
 ): Promise<number> {
   const { id = `${name}-${randomUUID().slice(0, 8)}`, input = text, context, deadline, timeout } = options;
-  if (text !== undefined && options.input !== undefined)
-    throw new Error('Give the input as text or with --input, not both.');
   const task = await session.tasks.start(name, { id, input, context, deadline });
   if (!session.json) console.error(oneLine(`Started ${id}. Waiting for a worker to finish it.`));
   const status = await task.wait({ timeout, redacted: true });
@@ -31,12 +29,18 @@ export async function run(
 }
 
 export async function show(session: Session, id: string, { reveal }: { reveal?: boolean }): Promise<void> {
-  await printStatus(session, await session.tasks.get(id).status({ redacted: !reveal }));
+  const task = session.tasks.get(id);
+  const status = await task.status({ redacted: !reveal });
+  await printStatus(session, status, status.request === undefined ? [] : await task.statuses({ redacted: !reveal }));
 }
 
-export async function cancel(session: Session, id: string, { timeout }: { timeout: number }): Promise<number> {
+export async function cancel(
+  session: Session,
+  id: string,
+  { timeout, by, reason }: { timeout: number; by?: string; reason?: string },
+): Promise<number> {
   const task = session.tasks.get(id);
-  await task.cancel();
+  await task.cancel({ by, reason });
   // Until the worker has seen the cancel, the task still rests on whatever it was waiting for.
   let status = await task.status({ redacted: true });
   for (const giveUpAt = Date.now() + timeout; Date.now() < giveUpAt; await sleep(100)) {
@@ -45,5 +49,5 @@ export async function cancel(session: Session, id: string, { timeout }: { timeou
   }
   await printStatus(session, status);
   if (status.state === 'committed') console.error('The task has committed, so there was nothing to cancel.');
-  return exitCodeOf(status.state, 'rolled_back');
+  return status.noWorker ? EXIT.running : exitCodeOf(status.state, 'rolled_back');
 }

@@ -32,6 +32,8 @@ function describe(event: TaskEvent): string {
       const { state, problem, input } = event.step;
       return `${stepLabel(event.step)}: ${state}  ${problem?.message ?? brief(input, 80)}`;
     }
+    case 'cancel':
+      return `${event.by} asked for a cancel`;
     case 'stop':
       return `stopped: ${event.reason.message}`;
     case 'question':
