@@ -66,6 +66,16 @@ export class Display {
   }
 }
 
+const displays = new WeakMap<Ledger, Display>();
+
+/** One for each ledger, since finding the secrets of a long one takes time. */
+export function displayOf(ledger: Ledger): Display {
+  const display = displays.get(ledger) ?? new Display(ledger);
+  displays.set(ledger, display);
+  display.catchUp();
+  return display;
+}
+
 /** It is in place at the target, or may be. */
 export const mayStand = (step: Pick<StepView, 'state' | 'effect'>): boolean =>
   step.effect !== 'read' && ['sending', 'unknown', 'applied', 'undoing', 'left'].includes(step.state);

@@ -1,9 +1,10 @@
-import { Display, inWords, mayStand, standingLabel } from '../core/display.js';
+import { displayOf, inWords, mayStand, standingLabel } from '../core/display.js';
 import { stepOf, type Ledger } from '../core/ledger.js';
 import { isForOperator, type Question } from '../core/questions.js';
 import { stateOf } from '../core/standing.js';
+import type { Step } from '../core/step.js';
 import type { Json } from '../core/values.js';
-import type { StepView } from '../core/view.js';
+import { viewOf } from '../core/view.js';
 import { meaningOf, signalFor } from '../protocol/instructions.js';
 import { DECISION_SIGNAL } from '../protocol/names.js';
 import { code, escaped, table } from '../protocol/markdown.js';
@@ -17,27 +18,27 @@ const brief = (value: Json | undefined, length = 40) =>
 
 /** What the Web UI shows of a task. */
 export function pageOf(ledger: Ledger): string {
-  const display = new Display(ledger);
   const questions = [...ledger.open.values()].filter(isForOperator);
-  const steps = ledger.steps.map((step) => display.step(step));
-  const reason = ledger.reason && display.reason(ledger.reason);
+  const steps = ledger.steps.map(viewOf);
+  const reason = ledger.reason && displayOf(ledger).reason(ledger.reason);
   const standing = steps.filter(mayStand);
   const listed = standing.slice(-MAX_ROWS).map((step) => escaped(standingLabel(step)));
   return [
     `### ${escaped(ledger.began.name)}: ${inWords(stateOf(ledger))}`,
     reason && `**Why it stopped:** ${escaped(reason.message, 400)}`,
-    steps.length > 0 && ledgerTable(steps, questions),
+    steps.length > 0 && ledgerTable(ledger, questions),
     more(steps.length - MAX_ROWS, 'steps'),
     `**Still applied, or maybe so:** ${listed.join('; ') || 'nothing'}.`,
     more(standing.length - MAX_ROWS, 'steps that are applied'),
-    ...questions.slice(0, MAX_QUESTIONS).map((question) => questionPage(ledger, question, display)),
+    ...questions.slice(0, MAX_QUESTIONS).map((question) => questionPage(ledger, question)),
     more(questions.length - MAX_QUESTIONS, 'questions'),
   ]
     .filter(Boolean)
     .join('\n\n');
 }
 
-export function questionPage(ledger: Ledger, asked: Question, display = new Display(ledger)): string {
+export function questionPage(ledger: Ledger, asked: Question): string {
+  const display = displayOf(ledger);
   const { message, problem, kind, actions } = display.question(asked);
   const input = display.value(stepOf(ledger, asked.step).input);
   const shown = brief(input, 1000);
@@ -61,14 +62,15 @@ export function questionPage(ledger: Ledger, asked: Question, display = new Disp
 }
 
 /** The steps in question, and then the latest. */
-function ledgerTable(steps: StepView<Json | undefined>[], questions: Question[]): string {
-  const inQuestion = ({ step }: StepView) =>
-    Number(questions.slice(0, MAX_QUESTIONS).some((each) => each.step === step));
-  const shown = steps.toSorted((a, b) => inQuestion(a) - inQuestion(b)).slice(-MAX_ROWS);
+function ledgerTable(ledger: Ledger, questions: Question[]): string {
+  const display = displayOf(ledger);
+  const inQuestion = ({ step }: Step) => Number(questions.slice(0, MAX_QUESTIONS).some((each) => each.step === step));
+  const shown = ledger.steps.toSorted((a, b) => inQuestion(a) - inQuestion(b)).slice(-MAX_ROWS);
   return table(
     ['Step', 'Tool', 'State', 'Arguments', 'Result'],
     shown
       .sort((a, b) => a.step - b.step)
+      .map((step) => display.step(step))
       .map(({ step, tool, state, input, output, problem, why }) => [
         `${step}`,
         escaped(tool),

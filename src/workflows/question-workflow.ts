@@ -9,16 +9,17 @@ import {
   startChild,
   workflowInfo,
 } from '@temporalio/workflow';
-import { Display, inWords } from '../core/display.js';
+import { displayOf, inWords } from '../core/display.js';
 import { stepOf, type Ledger } from '../core/ledger.js';
 import type { Question } from '../core/questions.js';
 import { clip, stepLabel } from '../core/text.js';
 import { sizeOf } from '../core/values.js';
 import { FORMAT, type NotifyRequest, type QuestionMemo, type ResultOf } from '../protocol/envelope.js';
+import { escaped } from '../protocol/markdown.js';
 import { ACTIVITY, DECISION_SIGNAL, HOOK_TIMEOUT, MEMO, QUESTION_WORKFLOW } from '../protocol/names.js';
 import { TIMEOUT_MARGIN } from './activity-options.js';
-import { escaped } from '../protocol/markdown.js';
 import { questionPage } from './page.js';
+import type { Throttle } from './throttle.js';
 
 const LARGEST_INPUT_SHOWN = 4096;
 const REMINDERS_PER_RUN = 100;
@@ -31,13 +32,13 @@ export interface Child {
 }
 
 /** With the task's id, since that is all that the Web UI's list shows. */
-const idOf = ({ id }: Question) => `${QUESTION_WORKFLOW}:${clip(workflowInfo().workflowId, 40)}:${id}`;
+const idOf = ({ began }: Ledger, { id }: Question) => `${QUESTION_WORKFLOW}:${clip(began.origin.workflowId, 40)}:${id}`;
 
 /** Each open question is a child workflow, so that it can be listed on any namespace and no hook holds its task up. */
-export async function openQuestion(ledger: Ledger, asked: Question): Promise<Child | undefined> {
+export async function openQuestion(ledger: Ledger, asked: Question, throttle: Throttle): Promise<Child | undefined> {
   const { workflowId, runId } = workflowInfo();
   const { name, origin, labels, context } = ledger.began;
-  const display = new Display(ledger);
+  const display = displayOf(ledger);
   const question = display.question(asked);
   const input = display.value(stepOf(ledger, asked.step).input);
   const about = { taskId: origin.workflowId, workflowId, name, labels };
@@ -47,23 +48,27 @@ export async function openQuestion(ledger: Ledger, asked: Question): Promise<Chi
     ...{ ...about, runId, context, question, reminder: 0 },
     input: sizeOf(input) > LARGEST_INPUT_SHOWN ? undefined : input,
   };
+  const page = questionPage(ledger, asked);
+  const options = {
+    workflowId: idOf(ledger, asked),
+    args: [request],
+    memo: { [MEMO]: memo },
+    staticSummary: `${inWords(asked.kind)}: ${stepLabel(asked)}`,
+    staticDetails: `The task is ${escaped(workflowId)}. A signal to this workflow is passed on to it.\n\n${page}`,
+    parentClosePolicy: 'REQUEST_CANCEL' as const,
+  };
+  // A commit can ask for hundreds of approvals at once. The size leaves out what could differ in a replay.
+  const bytes = sizeOf([context, labels, labels, question, request.input, page]);
   return CancellationScope.nonCancellable(() =>
-    startChild(QUESTION_WORKFLOW, {
-      workflowId: idOf(asked),
-      args: [request],
-      memo: { [MEMO]: memo },
-      staticSummary: `${inWords(asked.kind)}: ${stepLabel(asked)}`,
-      staticDetails: `The task is ${escaped(workflowId)}. A signal to this workflow is passed on to it.\n\n${questionPage(ledger, asked, display)}`,
-      parentClosePolicy: 'REQUEST_CANCEL',
-    }),
+    throttle.regular(bytes, () => startChild(QUESTION_WORKFLOW, options)),
   ).catch((error: Error) => {
     if (error.name !== 'WorkflowExecutionAlreadyStartedError') throw error;
     return undefined;
   });
 }
 
-export async function closeQuestion(question: Question): Promise<void> {
-  const child = getExternalWorkflowHandle(idOf(question));
+export async function closeQuestion(ledger: Ledger, question: Question): Promise<void> {
+  const child = getExternalWorkflowHandle(idOf(ledger, question));
   // Someone may have ended it already.
   await CancellationScope.nonCancellable(() => child.cancel()).catch(() => undefined);
 }

@@ -28,6 +28,7 @@ export class RunState {
   );
   readonly tasks = new Set<Task>();
   readonly signposts = new Signposts(
+    this.throttle,
     (work) => this.whilePublishing(work),
     () => this.resetGuard.barrier(this.resetGuard.epoch),
   );

@@ -8,6 +8,7 @@ import { effectOf } from '../core/step.js';
 import type { Observation } from '../protocol/envelope.js';
 import { labelTerms } from '../protocol/search.js';
 import { closeQuestion, openQuestion, type Child } from './question-workflow.js';
+import type { Throttle } from './throttle.js';
 
 const { backstitch: sink } = proxySinks<{ backstitch: { observe(observation: Observation): void } }>();
 
@@ -29,6 +30,7 @@ export class Signposts {
   private readonly closing = new Set<Promise<unknown>>();
 
   constructor(
+    private readonly throttle: Throttle,
     /** The workflow does not end before what is given to this has. */
     private readonly hold: (work: Promise<unknown>) => void,
     private readonly resetChecked: () => Promise<unknown> | undefined,
@@ -46,7 +48,7 @@ export class Signposts {
   onEntry(ledger: Ledger, entry: Entry): void {
     if (entry.type === 'asked' && isForOperator(entry.question)) this.open(ledger, entry.question);
     const answered = entry.type === 'decided' && ledger.decided.get(entry.decision.id);
-    if (answered) this.close(answered.question);
+    if (answered) this.close(ledger, answered.question);
     if (['asked', 'decided', 'listening', 'ended'].includes(entry.type)) this.post();
     observe(() => observationOf(ledger, entry));
   }
@@ -75,7 +77,7 @@ export class Signposts {
   }
 
   private open(ledger: Ledger, question: Question): void {
-    const opening = openQuestion(ledger, question);
+    const opening = openQuestion(ledger, question, this.throttle);
     this.opening.set(question, opening);
     this.hold(opening);
     // To cancel or terminate a question's workflow must not hide the question.
@@ -86,11 +88,11 @@ export class Signposts {
     });
   }
 
-  private close(question: Question): void {
+  private close(ledger: Ledger, question: Question): void {
     const opening = this.opening.get(question);
     if (!opening) return;
     this.opening.delete(question);
-    this.hold(opening.then(() => closeQuestion(question)));
+    this.hold(opening.then(() => closeQuestion(ledger, question)));
     const ended: Promise<unknown> = opening
       .then((child) => child?.result())
       .catch(() => undefined)

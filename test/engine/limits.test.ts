@@ -4,7 +4,7 @@ import { defineAgent, defineTool } from 'backstitch';
 import { scriptedModel } from 'backstitch/testing';
 import { z } from 'zod';
 import { WORST_ROUND } from '../../dist/core/budget.js';
-import { operator, questionOf, useEngine } from '../support/harness.js';
+import { eventually, operator, questionOf, useEngine } from '../support/harness.js';
 import { fault, targetOf, tools } from '../support/target.js';
 
 const KiB = 1024;
@@ -128,4 +128,17 @@ test('an undo that fails, escalates and is retried stays within the events that 
   expect(((await eventsOf(['a', 'b', 'c', 'd'])) - (await eventsOf([]))) / 4 + PLAIN_UNDO).toBeLessThanOrEqual(
     WORST_ROUND.events,
   );
+});
+
+test('220 large requests for approval at once do not overflow a workflow task', async () => {
+  const { id, start, handle } = engine.newTask();
+  const calls = Array.from({ length: 220 }, (_, n) => ['emailIfApproved', { name: `${n}`.padEnd(1000, 'x') }]);
+  await start('calls', { calls }, { context: { padding: 'x'.repeat(16_000) } });
+  await eventually(async () => {
+    const { status, raw } = await engine.temporal.workflow.getHandle(id).describe();
+    expect(status.name).toBe('RUNNING');
+    return raw.pendingChildren.length === 220;
+  });
+  await handle.cancel();
+  expect((await handle.result()).reason.kind).toBe('cancelled');
 });
