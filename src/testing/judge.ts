@@ -5,6 +5,7 @@ import type { Json } from '../core/values.js';
 import { applyOutcome, dueKeys, LAST_RESORTS, METHODS } from './reference.js';
 import { run, type Run, type Simulation, type SimulationOptions } from './run.js';
 import { loadScenario, scenarioSchema, type LoadedScenario, type Scenario } from './scenario.js';
+import { isScripted } from './scripted-model.js';
 import { differences, show, stateOf, type Difference } from './state.js';
 
 /** A scenario on a target that has just been set up. */
@@ -138,6 +139,11 @@ export class Judge {
   private async onFreshTarget<T>(action: (scenario: LoadedScenario, stage: Stage) => Promise<T>): Promise<T> {
     const stage = is.checkDefinition('The scenario', schema, await this.setUp());
     try {
+      if (stage.agent && !stage.model && !isScripted((stage.agent as { model?: unknown }).model)) {
+        throw new TypeError(
+          "A sweep would call the agent's own model thousands of times. Give the scenario a scripted `model`.",
+        );
+      }
       // One id for all runs, so that their keys are the same and a schedule gives the same run again.
       return await action(await loadScenario(stage, 'sweep'), stage);
     } finally {

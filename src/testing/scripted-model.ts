@@ -43,6 +43,10 @@ export interface Scene {
 
 export type Script = ScriptedReply[] | ((scene: Scene) => ScriptedReply | PromiseLike<ScriptedReply>);
 
+const PROVIDER = 'backstitch';
+
+export const isScripted = (model: unknown): boolean => isRecord(model) && model.provider === PROVIDER;
+
 /**
  * A model that follows a script: a list with one reply for each turn, or a function. It keeps no state and goes by the
  * prompt alone, so one of them serves any number of tasks, and a worker that restarts.
@@ -78,7 +82,7 @@ export function scriptedModel(script: Script): LanguageModelV4 {
 
   return {
     specificationVersion: 'v4',
-    provider: 'backstitch',
+    provider: PROVIDER,
     modelId: 'scripted',
     supportedUrls: {},
     doGenerate,

@@ -266,3 +266,23 @@ test("a worker dies during a held call, a conversation's write and a model's und
     expect(task.target.effects).toEqual(effects);
   }
 });
+
+test('a worker dies during a late rollback, before and after a compensation lands, and each has one effect', async () => {
+  const worker = await startWorker();
+  const tasks = await Promise.all(
+    [true, false].map(async (landed) => {
+      const task = engine.newTask();
+      await task.run('script', ['lookedUp a', 'lookedUp b', 'lookedUp c']);
+      const silence = gate();
+      task.target.on('-b', (land) => (landed && land(), silence()));
+      engine.watched(await task.handle.rollback(operator));
+      await silence.reached;
+      return task;
+    }),
+  );
+  await worker.end('SIGKILL');
+  await startWorker();
+  for (const { handle, target } of tasks) {
+    expect([(await handle.result()).status, target.effects.join(' ')]).toEqual(['rolled_back', '+a +b +c -c -b -a']);
+  }
+});

@@ -239,6 +239,13 @@ describe('a sweep that could pass for nothing is refused', () => {
     await expect(sweep(withShop(make))).rejects.toThrow(message);
   });
 
+  test("and so is one that would spend money on the agent's own model", async () => {
+    const { tools, snapshot } = newShop();
+    const model = () => expect('the model').toBe('left alone');
+    const scenario = { agent: defineAgent({ name: 'clerk', model, tools }), input: 'Go.', snapshot };
+    await expect(sweep(() => scenario)).rejects.toThrow('Give the scenario a scripted `model`');
+  });
+
   test('unless the scenario says that it is meant', async () => {
     const saga = defineSaga()(async ({ reserve, charge }) => {
       await Promise.all([reserve(input), charge(input)]);
