@@ -4,9 +4,16 @@ import { refOf, type Origin } from '../core/keys.js';
 import { isComplete, type Ledger } from '../core/ledger.js';
 import type { Letter } from '../core/transcript.js';
 import { isRecord } from '../core/values.js';
-import { isEnvelope, type LateRollback, type ResultOf, type Start } from '../protocol/envelope.js';
+import { isEnvelope, type LateRollback, type ResultOf, type RollbackMark, type Start } from '../protocol/envelope.js';
 import { Ledgers, type OnEntry } from '../protocol/fold.js';
-import { ACTIVITY, ACTIVITY_PREFIX, FAILURE, QUESTION_WORKFLOW, ROLLBACK_WORKFLOW } from '../protocol/names.js';
+import {
+  ACTIVITY,
+  ACTIVITY_PREFIX,
+  FAILURE,
+  QUESTION_WORKFLOW,
+  ROLLBACK_SIGNAL,
+  ROLLBACK_WORKFLOW,
+} from '../protocol/names.js';
 import { pagesOf, type HistoryEvent } from './pages.js';
 import { Resets } from './resets.js';
 
@@ -56,6 +63,7 @@ export class RunHistory {
   /** Who asked for a cancel. */
   cancel?: { by: string; reason?: string };
   onCancel?: (cancel: { by: string; reason?: string }) => void;
+  readonly rollbackMarks: RollbackMark[] = [];
   readonly resets = new Resets();
   /** What the user said in each request of a conversation, by the task's ref. */
   readonly messages = new Map<string, Letter[]>();
@@ -145,6 +153,10 @@ export class RunHistory {
     }
     if (event.workflowTaskScheduledEventAttributes) this.unclaimedSince ??= this.time;
     if (event.workflowTaskStartedEventAttributes) delete this.unclaimedSince;
+    const signal = event.workflowExecutionSignaledEventAttributes;
+    const mark =
+      signal?.signalName === ROLLBACK_SIGNAL && (await this.decode(signal.input?.payloads).catch(() => undefined));
+    if (isRecord(mark)) this.rollbackMarks.push(mark as unknown as RollbackMark);
     const cancel = event.workflowExecutionCancelRequestedEventAttributes;
     if (cancel) {
       this.cancel = { by: cancel.identity ?? '', reason: cancel.cause || undefined };

@@ -99,10 +99,17 @@ export async function latestRecord(
   client: Client,
   origin: Origin,
   runs: RunHistory[],
-): Promise<{ record?: TaskRecord; rollbacks: RunHistory[] }> {
+): Promise<{ record?: TaskRecord; rollbacks: RunHistory[]; forgotten?: string }> {
   const rollbacks = await rollbacksOf(client, origin);
   const theirs = await Promise.all(rollbacks.map((run) => runsOf(client, run)));
-  return { record: latestRecords([...runs, ...theirs.flat()]).get(refOf(origin)), rollbacks };
+  // A run that stays open can outlast the retention of its task's rollback.
+  const isForgotten = runs
+    .flatMap((run) => run.rollbackMarks)
+    .some(({ ref, firstRunId }) => ref === refOf(origin) && !rollbacks.some((run) => run.firstRunId === firstRunId));
+  const forgotten = isForgotten
+    ? 'The task has had a late rollback, whose history Temporal no longer keeps.'
+    : undefined;
+  return { record: latestRecords([...runs, ...theirs.flat()]).get(refOf(origin)), rollbacks, forgotten };
 }
 
 export const holds = (origin: Origin) => (run: RunHistory) => latestRecords([run]).has(refOf(origin));

@@ -99,9 +99,9 @@ async function locate(client: Client, id: string, { request }: RollbackTarget) {
   const chosen = origin ? { origin, request: undefined } : await choose(client, current, request);
 
   const runs = await runsOf(client, current, holds(chosen.origin));
-  const { record, rollbacks } = await latestRecord(client, chosen.origin, runs);
+  const { record, rollbacks, forgotten } = await latestRecord(client, chosen.origin, runs);
   if (!record) throw new RollbackRefused(`Task "${id}" has not begun, or its history is no longer kept.`);
-  const objection = objectionToRollback(current, latestRecords(runs).get(refOf(chosen.origin))?.ledger);
+  const objection = forgotten ?? objectionToRollback(current, latestRecords(runs).get(refOf(chosen.origin))?.ledger);
   if (objection) throw new RollbackRefused(objection);
 
   const underWay = rollbacks.find((run) => !run.closed);

@@ -37,13 +37,18 @@ async function standingOf<Output>(
   const { ledger } = own;
   const { origin } = ledger.began;
   const mayBeUndoneLater = ledger.outcome ? ledger.outcome.status !== 'rolled_back' : own.history.closed !== undefined;
-  const { record = own, rollbacks = [] } = mayBeUndoneLater ? await latestRecord(client, origin, [own.history]) : {};
+  const {
+    record = own,
+    rollbacks = [],
+    forgotten,
+  } = mayBeUndoneLater ? await latestRecord(client, origin, [own.history]) : {};
   const status = {
     ...statusOf<Output>(record.history, record.ledger, options),
     id: current.id,
     request: requestOf(own.history, ledger),
   };
   if (record.history !== own.history) status.decisions.unshift(...statusOf(own.history, ledger, options).decisions);
+  if (forgotten) return { ...status, state: 'interrupted', steps: [], outcome: undefined, error: forgotten };
 
   // It has been asked for, and no worker has read the ledger yet.
   const starting = rollbacks.find((run) => !run.closed && run.id !== current.id && !hasLedger(run, ledger));

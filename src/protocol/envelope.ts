@@ -86,6 +86,13 @@ export interface ResetVerdict {
   lead: number;
 }
 
+export interface RollbackMark {
+  /** Of the task. */
+  ref: string;
+  /** Of the rollback's workflow. */
+  firstRunId: string;
+}
+
 export interface RollbackMemo {
   taskId: string;
   name: string;

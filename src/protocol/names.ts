@@ -26,6 +26,9 @@ export const MESSAGE_SIGNAL = 'backstitch.message';
 /** Text from the engine for a conversation's model. */
 export const NOTICE_SIGNAL = 'backstitch.notice';
 
+/** Needs no handler. It marks in an open run's history that one of its tasks has a late rollback. */
+export const ROLLBACK_SIGNAL = 'backstitch.rolledBack';
+
 /** The type of the workflow that runs an agent's `onOutcome`. */
 export const OUTCOME_WORKFLOW = 'backstitch.outcome';
 

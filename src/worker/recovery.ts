@@ -6,7 +6,8 @@ import { isFinal, objectionToRollback } from '../client/rollback.js';
 import { refOf } from '../core/keys.js';
 import type { Ledger } from '../core/ledger.js';
 import { handOver } from '../core/takeover.js';
-import type { RequestOf, ResultOf } from '../protocol/envelope.js';
+import type { RequestOf, ResultOf, RollbackMark } from '../protocol/envelope.js';
+import { ROLLBACK_SIGNAL } from '../protocol/names.js';
 
 /** Finds out whether the runs that a reset abandoned sent anything that the new run does not know of. */
 export async function checkReset(client: Client): Promise<ResultOf<'checkReset'>> {
@@ -44,12 +45,11 @@ async function wasTakenOver(client: Client, { began: { origin }, version }: Ledg
   return rollbacks.at(-1)?.id !== workflowId || original.isRecovering || (theirs?.ledger.version ?? 0) > version;
 }
 
-async function endQuestion(client: Client, id: string, firstExecutionRunId: string): Promise<void> {
-  try {
-    await client.workflow.getHandle(id, undefined, { firstExecutionRunId }).terminate('Its task was reset.');
-  } catch (error) {
-    if (!(error instanceof WorkflowNotFoundError)) throw error;
-  }
+const endQuestion = (client: Client, id: string, firstExecutionRunId: string) =>
+  client.workflow.getHandle(id, undefined, { firstExecutionRunId }).terminate('Its task was reset.').catch(unlessEnded);
+
+function unlessEnded(error: unknown): void {
+  if (!(error instanceof WorkflowNotFoundError)) throw error;
 }
 
 type Loaded = ReturnType<typeof handOver> | { refusal: string };
@@ -79,8 +79,9 @@ export class Loader {
     const { workflowId } = execution();
     const current = await readRun(client, origin.workflowId);
     const runs = await runsOf(client, current, holds(origin));
-    const { record, rollbacks } = await latestRecord(client, origin, runs);
+    const { record, rollbacks, forgotten } = await latestRecord(client, origin, runs);
     if (!record) return { refusal: `The history of task "${origin.workflowId}" is no longer kept.` };
+    if (forgotten) return { refusal: forgotten };
 
     const isRival = ({ id, closed }: RunHistory) => id !== workflowId && !closed;
     if (workflowId === origin.workflowId) {
@@ -91,6 +92,8 @@ export class Loader {
           ? 'Another rollback has this task. Start one with `backstitch rollback`.'
           : objectionToRollback(current, latestRecords(runs).get(refOf(origin))?.ledger);
       if (refusal) return { refusal };
+      const mark: RollbackMark = { ref: refOf(origin), firstRunId: rollbacks.at(-1)?.firstRunId ?? '' };
+      if (!current.closed) await client.workflow.getHandle(current.id).signal(ROLLBACK_SIGNAL, mark).catch(unlessEnded);
     }
 
     const entries = handOver(record.ledger, record.history.closedAt ?? Date.now(), !late || isFinal(record.ledger));

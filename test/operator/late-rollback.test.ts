@@ -282,3 +282,22 @@ test('a secret that only a read has seen stays hidden, also after a takeover', a
   await (await rollBack(handle)).result();
   expect(await shown()).toBe('[redacted] Bearer [redacted]');
 });
+
+test("a conversation that outlasts its rollback's retention does not have the request undone again", async () => {
+  const { send, handle, target, workflow } = scripted(call('blind', 'a'), 'Done.');
+  await send('Book a.');
+  const rollback = await handle.rollback({ ...operator, request: 'm1' });
+  await rollback.result();
+
+  // The server takes a minute to delete a workflow, so the mark is made to name one that is not there.
+  const { events } = await workflow.fetchHistory();
+  const signals = events.flatMap((event) => event.workflowExecutionSignaledEventAttributes ?? []);
+  const { input } = signals.find(({ signalName }) => signalName === 'backstitch.rolledBack');
+  const mark = JSON.parse(Buffer.from(input.payloads[0].data));
+  expect(mark.firstRunId).toBe((await rollback.status()).runId);
+  await workflow.signal('backstitch.rolledBack', { ...mark, firstRunId: 'expired' });
+
+  await expect(handle.rollback({ ...operator, request: 'm1' })).rejects.toThrow('has had a late rollback');
+  expect(await handle.status()).toMatchObject({ outcome: undefined, error: expect.stringContaining('late rollback') });
+  expect(target.effects).toEqual(['+a', '-a']);
+});
