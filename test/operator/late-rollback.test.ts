@@ -289,7 +289,7 @@ test("a conversation that outlasts its rollback's retention does not have the re
   const rollback = await handle.rollback({ ...operator, request: 'm1' });
   await rollback.result();
 
-  // The server takes a minute to delete a workflow, so the mark is made to name one that is not there.
+  // The server takes 30 seconds to delete a workflow, so the mark is made to name one that is not there.
   const { events } = await workflow.fetchHistory();
   const signals = events.flatMap((event) => event.workflowExecutionSignaledEventAttributes ?? []);
   const { input } = signals.find(({ signalName }) => signalName === 'backstitch.rolledBack');
