@@ -8,7 +8,7 @@ export const MAX_LABELS = 8;
 const LONGEST_TERM = 200;
 
 /** A label as `BackstitchLabels` holds it. Whatever a query or a database would give a meaning is percent-encoded. */
-export function labelTerm(name: string, value: string): string {
+function labelTerm(name: string, value: string): string {
   const encoded = value.toWellFormed().replace(/[^\w .@:+/-]/gu, (character) => {
     const code = encodeURIComponent(character);
     return code === character ? `%${character.charCodeAt(0).toString(16).toUpperCase()}` : code;

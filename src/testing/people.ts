@@ -1,3 +1,4 @@
+import { inWords } from '../core/display.js';
 import type { Entry } from '../core/entries.js';
 import { isEscalation, type Action, type Question } from '../core/questions.js';
 import { decode, encode, isLost } from '../core/values.js';
@@ -49,7 +50,7 @@ export class People {
     this.questions.push(question);
     this.needlessEscalation ??= this.toolsOwnFault(question);
     const subject = faults.nameOf({ tool: question.tool, key: keyOf(question) });
-    const about = `${question.kind.replaceAll('_', ' ')} of ${subject}`;
+    const about = `${inWords(question.kind)} of ${subject}`;
     const name = attemptName(about, faults.ordinalOf(about, question.id));
     const { kind, cancel }: Strike = isEscalation(question)
       ? { cancel: false }

@@ -1,5 +1,6 @@
 import { ApplicationFailure, CancellationScope, CancelledFailure } from '@temporalio/workflow';
 import type { AgentPlan } from '../core/agent/plan.js';
+import { inWords } from '../core/display.js';
 import { millisecondsOf, NOT_A_DURATION, type Duration } from '../core/duration.js';
 import type { Origin } from '../core/keys.js';
 import type { NotCommitted, Outcome } from '../core/outcome.js';
@@ -90,7 +91,7 @@ export const wasCancelled = (outcome: Outcome): boolean =>
 
 /** Failure messages bypass payload codecs, so the reason's own text stays in the details. */
 export function headline({ status, reason, leftovers }: NotCommitted): string {
-  const cause = `${reason.kind.replace('_', ' ')}${reason.step ? ` at step ${reason.step}` : ''}`;
+  const cause = `${inWords(reason.kind)}${reason.step ? ` at step ${reason.step}` : ''}`;
   return status === 'rolled_back'
     ? `The task was rolled back (${cause}).`
     : `The task stopped (${cause}), and ${leftovers.length} of its effects stay in place.`;
