@@ -18,7 +18,7 @@ const LAYERS = {
 /** The only packages that these may import, since they run in the workflow sandbox. */
 const PACKAGES = {
   core: ['devalue', 'imurmurhash', 'ms', 'safe-stable-stringify', 'uuid'],
-  workflows: ['@temporalio/workflow'],
+  workflows: ['@temporalio/workflow', '@temporalio/workflow/internal'],
 };
 
 const restrictImports = (files, patterns) => ({ files, rules: { 'no-restricted-imports': ['error', { patterns }] } });
@@ -50,6 +50,7 @@ export default defineConfig(
     extends: [typescript.configs.recommendedTypeChecked],
     languageOptions: { parserOptions: { projectService: true } },
   },
+  { files: ['**/*.cjs'], rules: { '@typescript-eslint/no-require-imports': 'off' } },
   layerRules,
   restrictImports(['examples/**'], [{ regex: '/(src|dist)/', message: 'Examples use the public entry points.' }]),
 );

@@ -16,10 +16,13 @@ const chargeCard = defineTool({
 const model = scriptedModel([{ tool: 'chargeCard', args: { cents: 4200 } }, { tool: 'abort' }]);
 const concierge = defineAgent({ name: 'concierge', model, tools: { chargeCard } });
 
-const { address, stop } = await startDevServer();
-const worker = await createWorker({ agents: [concierge], address });
-void worker.run();
-const tasks = await createClient({ address });
-const outcome = await tasks.run('concierge', { id: `trip-${Date.now()}`, input: 'Lisbon, 3 to 6 May' });
-console.log(outcome.status, [...bank.values()]); // rolled_back [ 4200, -4200 ]
-await Promise.all([tasks.close(), worker.shutdown()]).finally(stop);
+async function main() {
+  const { address, stop } = await startDevServer();
+  const worker = await createWorker({ agents: [concierge], address });
+  void worker.run();
+  const tasks = await createClient({ address });
+  const outcome = await tasks.run('concierge', { id: `trip-${Date.now()}`, input: 'Lisbon, 3 to 6 May' });
+  console.log(outcome.status, [...bank.values()]); // rolled_back [ 4200, -4200 ]
+  await Promise.all([tasks.close(), worker.shutdown()]).finally(stop);
+}
+void main();

@@ -1,10 +1,11 @@
 import type { Answer } from '../core/entries.js';
 import { compensationKey } from '../core/keys.js';
+import { LIMITS } from '../core/limits.js';
 import { TOOL_MISSING } from '../core/missing-tool.js';
 import type { AttemptRequest } from '../core/ports.js';
 import { Redactor } from '../core/redactor.js';
-import { decode, encodeResult } from '../core/values.js';
-import { answerForThrown, Unavailable } from './errors.js';
+import { decode, encodeResult, isLost, sizeOf, type Encoded } from '../core/values.js';
+import { answerForThrown, Rejected, Unavailable } from './errors.js';
 import type { LoadedTool } from './load-tool.js';
 import type { Host } from './prepare.js';
 import { notesOn } from './result-notes.js';
@@ -22,26 +23,28 @@ export interface AttemptSetting {
 
 /** Runs one attempt of a tool or a compensation, or one look-up, and logs it. Never throws. */
 export async function attempt(host: Host, request: AttemptRequest, setting: AttemptSetting): Promise<Answer> {
-  const tool = host.registry.toolsOf(request.agent).get(request.tool);
+  const tool = host.registry.toolFor(request);
+  const isRead = tool?.policy.effect === 'read' || request.capture === true;
   const key = request.undo ? compensationKey(request.key) : request.key;
   const started = performance.now();
   const answer = await traceAttempt(request, key, () =>
-    send(tool, key, request, setting).catch((thrown: unknown) => answerForThrown(thrown, setting.limitAt)),
+    send(host, tool, key, request, setting).catch((thrown: unknown) => answerForThrown(thrown, setting.limitAt)),
   );
   const durationMs = Math.round(performance.now() - started);
-  host.meters?.onAttempt(request, answer, tool?.policy.effect === 'read', durationMs);
+  host.meters?.onAttempt(request, answer, isRead, durationMs);
 
   const redactor = new Redactor(tool?.redact ?? []);
   redactor.learn(request.context);
   if (request.undo) redactor.learn(request.undo.output);
+  redactor.learn(request.before?.state);
   const args = redactor.value(request.input);
   // Errors often quote their request, and they go on to history, the model and operators.
   if ('problem' in answer) answer.problem = redactor.problem(answer.problem);
   const line = { task: request.taskId, step: request.step, tool: request.tool, key, attempt: request.attempt, args };
-  const what = `${request.undo ? 'compensation' : 'call'}${request.lookUp ? ' look-up' : ''}`;
+  const what = `${request.undo ? 'compensation' : request.capture ? 'capture' : 'call'}${request.lookUp ? ' look-up' : ''}`;
   if ('problem' in answer) {
     const settlingTime = (request.undo ? tool?.policy.compensation : tool?.policy.forward)?.settlingTime ?? 0;
-    const inDoubt = answer.kind === 'unknown' && !request.lookUp && tool?.policy.effect !== 'read';
+    const inDoubt = answer.kind === 'unknown' && !request.lookUp && !isRead;
     const settlesAt = inDoubt ? new Date(setting.limitAt + settlingTime) : undefined;
     host.log.warn({ ...line, error: answer.problem, settlesAt, durationMs }, `${what} ${answer.kind}`);
   } else {
@@ -55,25 +58,33 @@ export async function attempt(host: Host, request: AttemptRequest, setting: Atte
 }
 
 async function send(
+  host: Host,
   tool: LoadedTool | undefined,
   key: string,
   request: AttemptRequest,
   { limitAt, signal: outer, now = Date.now() }: AttemptSetting,
 ): Promise<Answer> {
-  const { taskId, undo, lookUp, inDoubtSince, notAfter = Infinity } = request;
+  const { taskId, undo, lookUp, capture, inDoubtSince, notAfter = Infinity } = request;
   const operation = undo ? tool?.compensation : tool?.forward;
-  const run = lookUp ? operation?.reconcile : operation?.execute;
-  if (!run) {
-    const missing = !tool ? 'such tool' : operation ? '`reconcile` for it' : '`compensate` for it';
+  const run = capture ? tool?.capture : lookUp ? operation?.reconcile : operation?.execute;
+  if (!tool || !run) {
+    const missing = !tool ? 'such tool' : `\`${capture ? 'capture' : operation ? 'reconcile' : 'compensate'}\` for it`;
     throw new Unavailable(`Not sent: the worker has no ${missing}. Deploy one that has.`, { code: TOOL_MISSING });
+  }
+  // As `undefined`, it could pass for "there was nothing", and have a compensation delete the record.
+  if (tool.capture && !capture && !request.before) {
+    throw new Rejected(
+      'Not sent: the tool has gained `capture` since this task first called it, so `before` is missing.',
+    );
   }
 
   const input = decode(request.input);
-  const subject = undo ? { input, output: decode(undo.output) } : input;
+  const captured = request.before && { before: decode(request.before.state) };
+  const subject = undo ? { input, output: decode(undo.output), ...captured } : input;
   const context = decode(request.context) as Call['context'];
   const call = {
     ...{ key, context, taskId, step: request.step, attempt: request.attempt },
-    ...(undo && { forwardKey: request.key, overwrite: undo.overwrite ?? false }),
+    ...(undo ? { forwardKey: request.key, overwrite: undo.overwrite ?? false } : captured),
     ...(inDoubtSince !== undefined && { sentAt: new Date(inDoubtSince) }),
   };
 
@@ -85,12 +96,24 @@ async function send(
     run(subject, { ...call, signal }),
   );
 
-  const landed = (output: unknown): Answer => {
+  if (capture) {
+    const { value, offloaded } = store(host, returned);
+    if (!isLost(value)) return { kind: 'captured', state: value, offloaded };
+    throw new Rejected(
+      `Not sent, since it could not be undone: what it would overwrite cannot be stored (${value.$lost}).`,
+    );
+  }
+  const landed = async (output: unknown): Promise<Answer> => {
     // Nothing reads what a compensation returns.
-    if (undo || !tool) return { kind: 'returned' };
-    const stored = encodeResult(output, request.maxResultBytes);
+    if (undo) return { kind: 'returned' };
+    const { value: stored, offloaded } = store(host, output, request.maxResultBytes);
     const forModel = request.agent !== undefined && request.maxResultBytes === undefined;
-    return { kind: 'returned', output: stored, notes: notesOn(tool, { input, output, stored, forModel }) };
+    return {
+      kind: 'returned',
+      output: stored,
+      offloaded,
+      notes: await notesOn(tool, { input, output, stored, forModel }),
+    };
   };
   if (!lookUp) return landed(returned);
   const finding = returned as Finding<unknown> | undefined;
@@ -98,4 +121,15 @@ async function send(
   if (finding?.status === 'not_found') return { kind: 'absent', final: finding.final === true || undefined };
   if (finding?.status === 'pending') throw new Unavailable('The target cannot tell yet.');
   throw new Error("`reconcile` must return an object whose status is 'found', 'not_found' or 'pending'.");
+}
+
+/** Never throws. A value that is too large for history is kept whole if external storage will take it. */
+function store({ offloads }: Host, given: unknown, maxBytes?: number): { value: Encoded; offloaded?: number } {
+  if (offloads && maxBytes === undefined) {
+    const value = encodeResult(given, LIMITS.offloadedBytes);
+    const bytes = sizeOf(value);
+    if (bytes <= LIMITS.valueBytes) return { value };
+    if (offloads(value)) return { value, offloaded: bytes };
+  }
+  return { value: encodeResult(given, maxBytes) };
 }

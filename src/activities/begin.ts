@@ -29,7 +29,7 @@ export async function begin({ registry, indexed }: Host, request: BeginRequest, 
   if (context.error !== undefined) return { refusal: `Invalid context for ${name}: ${context.error}.` };
   const began: Began = { type: 'began', name, agent: request.agent, origin, context: context.value, at: Date.now() };
   began.whole = request.whole || undefined;
-  began.indexed = indexed?.() || undefined;
+  began.indexed = (await indexed?.()) || undefined;
   began.labels = labelsOf(registry.labels, contextOf({ began }));
   began.trace = traceBeginning(began, request.trace);
   if (!agent) return { entries: [began] };

@@ -30,13 +30,17 @@ export async function httpRequest(
     // `fetch` follows a request's own signal only for as long as that request has not been collected.
     response = await fetch(request, { signal: call.signal });
   } catch (error) {
-    const { cause = error } = error as { cause?: unknown };
-    const { code } = Object(cause) as { code?: string };
-    if (code && NOT_CONNECTED.test(code)) throw new Unavailable(`${target} could not connect`, { code, cause });
-    throw new Error(`${target} got no answer: ${messageOf(cause)}`, { cause: error });
+    throw errorForFetch(target, error);
   }
   if (response.ok) return response;
   throw await errorFor(target, response);
+}
+
+export function errorForFetch(target: string, error: unknown): Error {
+  const { cause = error } = error as { cause?: unknown };
+  const { code } = Object(cause) as { code?: string };
+  if (code && NOT_CONNECTED.test(code)) return new Unavailable(`${target} could not connect`, { code, cause });
+  return new Error(`${target} got no answer: ${messageOf(cause)}`, { cause: error });
 }
 
 function buildRequest(call: Pick<Call, 'key'>, url: string | URL, { json, ...init }: HttpInit): Request {

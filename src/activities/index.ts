@@ -16,8 +16,10 @@ export {
 } from './agent.js';
 export { DefinitionError, RecordChanged, Rejected, Unavailable } from './errors.js';
 export { httpRequest, type HttpInit } from './http.js';
+export type { InputSchema, JsonSchema } from './input-schema.js';
 export {
   defineTool,
+  type Applied,
   type Call,
   type Check,
   type Description,

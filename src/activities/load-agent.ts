@@ -7,8 +7,10 @@ import type { AgentDefinition, FromContext } from './agent.js';
 import { BUILT_IN_NAMES, builtInTools } from './built-in-tools.js';
 import * as is from './definition-schemas.js';
 import { DefinitionError } from './errors.js';
-import { describeTool, loadTools, type LoadedTool } from './load-tool.js';
+import { zodInput } from './input-schema.js';
+import { describeTool, type LoadedTool } from './load-tool.js';
 import { describe, offerOf, type Offer } from './offer.js';
+import type { ToolLoader } from './tool-loader.js';
 
 type Definition = AgentDefinition<string, z.ZodType, z.ZodType>;
 
@@ -68,27 +70,33 @@ export interface LoadedAgent extends Omit<z.output<typeof definitionSchema>, 'to
   builtIns: Map<string, { input: z.ZodType; offer: Offer }>;
 }
 
-export async function loadAgent(agent: unknown): Promise<LoadedAgent> {
+export async function loadAgent(agent: unknown, loader: ToolLoader): Promise<LoadedAgent> {
   const what = isRecord(agent) && typeof agent.name === 'string' ? `Agent "${agent.name}"` : 'An agent';
   const definition = is.checkDefinition(what, definitionSchema, agent);
   const { output, groups, idleTimeout, retry: modelRetry, verify, onOutcome } = definition;
   const { transcriptChars: transcriptBudget, resultChars: resultBudget, ...limits } = definition.limits;
 
   const aboutGroups = Object.entries(groups).map(([name, group]): [string, string] => [name, group.description]);
-  const builtIns = [...builtInTools(output, aboutGroups)].map(
-    ([name, { description, input }]) =>
-      [name, { input, offer: offerOf(name, description, input, `${what} has an output that`) }] as const,
-  );
+  const builtIns: LoadedAgent['builtIns'] = new Map();
+  for (const [name, { description, input }] of builtInTools(output, aboutGroups)) {
+    builtIns.set(name, {
+      input,
+      offer: await offerOf(name, description, zodInput(input), `${what} has an output that`),
+    });
+  }
   const flags = { verify: verify && true, onOutcome: onOutcome && true, typedOutput: output && true } as const;
   const plan = { limits, transcriptBudget, resultBudget, idleTimeout, modelRetry, ...flags };
-  return { ...definition, plan, tools: await loadAgentTools(definition), builtIns: new Map(builtIns) };
+  return { ...definition, plan, tools: await loadAgentTools(definition, loader), builtIns };
 }
 
-async function loadAgentTools(agent: z.output<typeof definitionSchema>): Promise<Map<string, AgentTool>> {
+async function loadAgentTools(
+  agent: z.output<typeof definitionSchema>,
+  loader: ToolLoader,
+): Promise<Map<string, AgentTool>> {
   const tools = new Map<string, AgentTool>();
   const sets = [[undefined, agent] as const, ...Object.entries(agent.groups)];
   for (const [group, set] of sets) {
-    for (const [name, tool] of await loadTools(set.tools, agent.name)) {
+    for (const [name, tool] of await loader.load(set.tools, agent.name)) {
       const what = describeTool(name, agent.name);
       if (BUILT_IN_NAMES.includes(name)) throw new DefinitionError(`${what} has a built-in's name. Rename it.`);
       if (tools.has(name)) throw new DefinitionError(`${what} is given twice.`);
@@ -96,7 +104,7 @@ async function loadAgentTools(agent: z.output<typeof definitionSchema>): Promise
       tools.set(name, {
         ...tool,
         group,
-        offer: offerOf(name, describe(tool), tool.input, `${what} has an input that`),
+        offer: await offerOf(name, describe(tool), tool.input, `${what} has an input that`),
       });
     }
   }

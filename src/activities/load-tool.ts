@@ -1,9 +1,12 @@
 import { z } from 'zod';
 import type { Policy, Settling } from '../core/policy.js';
+import { messageOf } from '../core/text.js';
 import type { Context } from '../core/types.js';
 import { isRecord } from '../core/values.js';
 import * as is from './definition-schemas.js';
 import { DefinitionError } from './errors.js';
+import { loadInput, type LoadedInput } from './input-schema.js';
+import type { Log } from './log.js';
 import type { Call, Check, Description } from './tool.js';
 import { validate } from './validate.js';
 
@@ -22,12 +25,15 @@ export interface LoadedTool {
   name: string;
   description?: string | Description;
   examples: unknown[];
-  input: z.ZodType;
+  input: LoadedInput;
   redact: string[];
+  approval: boolean | ((input: unknown, context: Context) => unknown);
   approvalExpiry: number;
   availableTo?: (context: Context) => unknown;
   check?: OfResult<Check>;
   summarize?: OfResult<unknown>;
+  showModel?: OfResult<unknown>;
+  capture?: ToolFunction;
   entities?: OfResult<Record<string, unknown> | undefined>;
   policy: Policy;
   forward: Operation;
@@ -68,14 +74,20 @@ const definitionSchema = operation(5).extend({
   check: is.callable<LoadedTool['check']>().optional(),
   summarize: is.callable<LoadedTool['summarize']>().optional(),
   entities: is.callable<LoadedTool['entities']>().optional(),
-  input: is.zodSchema,
+  showModel: is.callable<LoadedTool['showModel']>().optional(),
+  input: z.custom((value) => value, 'expected a zod schema or a JSON Schema'),
+  capture: is.callable<ToolFunction>().optional(),
+  taskQueue: z.preprocess(
+    (value) => (typeof value === 'string' ? { name: value } : value),
+    z.strictObject({ name: z.string().trim().min(1).max(200), wait: is.positiveDuration.default(60_000) }).optional(),
+  ),
   effect: z.enum(['read', 'write', 'irreversible', 'keep']).default('write'),
   compensate: z.preprocess(
     (value) => (typeof value === 'function' ? { execute: value } : value),
     operation(8).optional(),
   ),
   hold: z.boolean().optional(),
-  approval: z.boolean().optional(),
+  approval: z.union([z.boolean(), is.callable<Exclude<LoadedTool['approval'], boolean>>()]).optional(),
   approvalExpiry: is.positiveDuration.optional(),
   redact: z.array(z.string()).default([]),
 });
@@ -89,9 +101,10 @@ function contradictionIn(definition: Definition): string | undefined {
     return "it has no way to be undone. Give it `compensate`, or set `effect` to 'read', 'irreversible' or 'keep'";
   }
   if (definition.wording && !definition.identity) return '`wording` goes only with `identity`';
+  if (definition.summarize && definition.showModel) return 'it takes either `summarize` or `showModel`';
   const misplaced =
-    (effect !== 'write' && given('compensate')) ||
-    (effect !== 'irreversible' && given('hold', 'approval')) ||
+    (effect !== 'write' && given('compensate', 'capture')) ||
+    (effect !== 'irreversible' && given('hold')) ||
     (effect !== 'read' && given('cache')) ||
     (effect === 'read' && given('reconcile', 'idempotent', 'repeatable', 'identity'));
   return misplaced ? `\`${misplaced}\` does not go with the effect '${effect}'` : undefined;
@@ -110,43 +123,45 @@ function settlingOf(options: z.output<ReturnType<typeof operation>>): Settling {
   };
 }
 
-/** Checks the tools of an agent, or those that sagas call. */
-export async function loadTools(tools: Record<string, unknown>, agent?: string): Promise<Map<string, LoadedTool>> {
-  const loaded = new Map<string, LoadedTool>();
-  for (const [name, definition] of Object.entries(tools)) {
-    const tool = loadTool(name, definition, agent);
-    for (const [index, example] of tool.examples.entries()) {
-      const { error } = await validate(tool.input, () => example);
-      if (error)
-        throw new DefinitionError(`${describeTool(name, agent)} has an invalid example ${index + 1}: ${error}.`);
-    }
-    loaded.set(name, tool);
-  }
-  return loaded;
-}
-
 export const describeTool = (name: string, agent?: string): string =>
   `Tool ${JSON.stringify(name)}${agent ? ` of agent "${agent}"` : ''}`;
 
-function loadTool(name: string, tool: unknown, agent?: string): LoadedTool {
+export async function loadTool(name: string, tool: unknown, agent: string | undefined, log: Log): Promise<LoadedTool> {
   const what = describeTool(name, agent);
   is.checkDefinition(`${what} has a name that`, is.name, name);
+  if (isRecord(tool) && 'inputSchema' in tool && !('input' in tool)) {
+    throw new DefinitionError(`${what} is an AI SDK tool. Give it to \`fromAiTool\`, from 'backstitch/ai-sdk'.`);
+  }
   const definition = is.checkDefinition(what, definitionSchema, tool);
   const contradiction = contradictionIn(definition);
   if (contradiction) throw new DefinitionError(`${what} is not valid: ${contradiction}.`);
 
-  const { effect, compensate, hold = true, requires, identity, wording, cache } = definition;
-  const { approval = agent !== undefined, approvalExpiry = DAY } = definition;
-  const policy: Policy = {
+  const warn = (part: string) => log.warn({ tool: name, agent, part }, 'a part of a JSON Schema is not enforced');
+  const input = await loadInput(definition.input, warn).catch((cause: unknown) => {
+    throw new DefinitionError(`${what} is not valid: input: ${messageOf(cause)}.`, { cause });
+  });
+  for (const [index, example] of definition.examples.entries()) {
+    const { error } = await validate(input.schema, () => example);
+    if (error) throw new DefinitionError(`${what} has an invalid example ${index + 1}: ${error}.`);
+  }
+
+  const { effect, compensate: compensation, approvalExpiry = DAY } = definition;
+  const { approval = agent !== undefined && effect === 'irreversible' } = definition;
+  const policy = policyOf(definition);
+  return { ...definition, name, input, approval, approvalExpiry, policy, forward: definition, compensation };
+}
+
+function policyOf(definition: Definition): Policy {
+  const { effect, compensate, hold = true, taskQueue, redact, requires, identity, wording, cache } = definition;
+  return {
     effect,
     forward: settlingOf(definition),
     compensation: compensate && settlingOf(compensate),
-    redact: definition.redact.length > 0 ? definition.redact : undefined,
+    hold: (effect === 'irreversible' && hold) || undefined,
+    capture: definition.capture && true,
+    route: taskQueue && { taskQueue: taskQueue.name, wait: taskQueue.wait },
+    sealed: definition.showModel && true,
+    redact: redact.length > 0 ? redact : undefined,
     ...{ requires, identity, wording, cache: cache || undefined },
-    ...(effect === 'irreversible' && {
-      hold: hold || undefined,
-      approvalExpiry: approval ? approvalExpiry : undefined,
-    }),
   };
-  return { ...definition, name, approvalExpiry, policy, forward: definition, compensation: compensate };
 }

@@ -7,3 +7,7 @@ export interface Log {
   warn: LogFunction;
   error: LogFunction;
 }
+
+const ignore = () => undefined;
+
+export const NO_LOG: Log = { debug: ignore, info: ignore, warn: ignore, error: ignore };

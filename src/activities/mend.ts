@@ -2,6 +2,7 @@ import type { JSONSchema7 } from '@ai-sdk/provider';
 import { clip } from '../core/text.js';
 import { isRecord } from '../core/values.js';
 import { parseExactly } from '../core/exact-json.js';
+import { segmentsOf } from './json-schema.js';
 
 /** Fields that models add to explain themselves. */
 const COMMENTARY = /^_?(comments?|notes?|reason(ing)?|rationale|explanation|justification|thoughts?)$/i;
@@ -20,9 +21,24 @@ function takesTypeOf({ type }: JSONSchema7, value: unknown): boolean {
 
 const choicesOf = (schema: JSONSchema7) => schema.enum ?? (schema.const === undefined ? undefined : [schema.const]);
 
+const MORE_FIELDS = [
+  'patternProperties',
+  'unevaluatedProperties',
+  '$ref',
+  'allOf',
+  'anyOf',
+  'oneOf',
+  'if',
+  'dependencies',
+  'dependentSchemas',
+];
+
+const listsAllFields = (schema: JSONSchema7) =>
+  schema.properties !== undefined && !MORE_FIELDS.some((keyword) => keyword in schema);
+
 /** Where it is not known which object was meant, nothing is mended, but a field that none of them has is still caught. */
 function fieldsOfAny(options: JSONSchema7[]): JSONSchema7 | undefined {
-  if (!options.every((option) => option.properties && !option.additionalProperties)) return undefined;
+  if (!options.every((option) => listsAllFields(option) && !option.additionalProperties)) return undefined;
   const names = options.flatMap(({ properties = {} }) => Object.keys(properties));
   return { properties: Object.fromEntries(names.map((name) => [name, true])) };
 }
@@ -57,7 +73,8 @@ export class Mender {
     if (isRecord(value)) return this.mendObject(value, only, path);
     if (!Array.isArray(value)) return value;
     return value.map((item, index) => {
-      const itemSchema = Array.isArray(only.items) ? only.items[index] : only.items;
+      const { prefixItems } = only as { prefixItems?: unknown[] };
+      const itemSchema = prefixItems?.[index] ?? (Array.isArray(only.items) ? only.items[index] : only.items);
       return isRecord(itemSchema) ? this.mend(item, itemSchema, `${path}.${index}`) : (item as unknown);
     });
   }
@@ -87,8 +104,8 @@ export class Mender {
     const allGiven = Object.keys(properties).every((name) => Object.hasOwn(value, name));
     const fields = Object.entries(value).flatMap(([name, field]): [string, unknown][] => {
       const at = path ? `${path}.${name}` : name;
-      const declared = Object.hasOwn(properties, name) ? properties[name] : rest;
-      if (!declared && schema.properties) {
+      const declared = Object.hasOwn(properties, name) ? properties[name] : !schema.patternProperties && rest;
+      if (!declared && listsAllFields(schema)) {
         const isCommentary = COMMENTARY.test(name) && typeof field === 'string';
         const harmless =
           field === null || field === '' || (this.isRead ? allGiven || isCommentary : allGiven && isCommentary);
@@ -122,11 +139,13 @@ export class Mender {
 
   private optionsOf(schema: JSONSchema7): JSONSchema7[] {
     const { $ref, anyOf, oneOf, allOf } = schema;
-    const target = $ref === '#' ? this.root : this.root.definitions?.[$ref?.split('/').at(-1) ?? ''];
-    const members = target ? [target] : (anyOf ?? oneOf ?? allOf);
-    return members
-      ? members.filter((member) => typeof member === 'object').flatMap((member) => this.optionsOf(member))
-      : [schema];
+    const inside = (part: unknown, name: string) => (Object(part) as Record<string, unknown>)[name];
+    const target = $ref && /^#(\/|$)/.test($ref) && segmentsOf($ref).reduce(inside, this.root);
+    // Beside fields of its own, a combination only adds rules.
+    const combined = schema.properties ? undefined : (anyOf ?? oneOf ?? allOf);
+    const members = isRecord(target) && !schema.properties ? [target] : combined;
+    const options = members?.flatMap((member) => this.optionsOf(typeof member === 'object' ? member : {})) ?? [schema];
+    return 'nullable' in schema && schema.nullable ? [...options, { type: 'null' }] : options;
   }
 
   private note<T>(value: T, what: string): T {

@@ -1,7 +1,7 @@
-import type { JSONSchema7, LanguageModelV4FunctionTool } from '@ai-sdk/provider';
-import { z } from 'zod';
+import type { LanguageModelV4FunctionTool } from '@ai-sdk/provider';
 import { messageOf } from '../core/text.js';
 import { DefinitionError } from './errors.js';
+import type { LoadedInput } from './input-schema.js';
 import type { LoadedTool } from './load-tool.js';
 import type { Description } from './tool.js';
 
@@ -10,9 +10,9 @@ export type Offer = LanguageModelV4FunctionTool;
 
 export const CONFIDENCE = '_confidence';
 
-export function offerOf(name: string, description: string, input: z.ZodType, what: string): Offer {
+export async function offerOf(name: string, description: string, input: LoadedInput, what: string): Promise<Offer> {
   try {
-    const inputSchema = z.toJSONSchema(input, { io: 'input', target: 'draft-7' }) as JSONSchema7;
+    const inputSchema = await input.asJsonSchema();
     if (inputSchema.type !== 'object') throw new Error('providers take only an object at the root');
     return { type: 'function', name, description, inputSchema };
   } catch (cause) {

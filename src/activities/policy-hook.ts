@@ -16,7 +16,7 @@ export async function judge(
   const { effect } = tool.policy;
   const deny = (why: string) => ({ problem: { kind: 'denied', message: clip(`Not allowed: ${why}`) } as const });
   const user = { expiry: agent.idleTimeout };
-  const needs: Needs | undefined = agent.confirmWrites && effect !== 'read' ? { user } : undefined;
+  const needs: Needs | undefined = agent.confirmWrites && effect !== 'read' ? { ...called.needs, user } : called.needs;
   if (!agent.policy) return { needs };
 
   let verdict: unknown;
@@ -31,7 +31,7 @@ export async function judge(
   const { deny: denial, ask, reason } = isRecord(verdict) ? verdict : {};
   if (typeof denial === 'string') return deny(denial);
   const why = typeof reason === 'string' ? clip(reason) : undefined;
-  if (ask === 'user') return { needs: { user: { ...user, reason: why } } };
+  if (ask === 'user') return { needs: { ...needs, user: { ...user, reason: why } } };
   if (ask === 'operator') return { needs: { ...needs, operator: { expiry: tool.approvalExpiry, reason: why } } };
   return deny("the policy returned neither 'allow', { deny } nor { ask }.");
 }

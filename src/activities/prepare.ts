@@ -1,15 +1,17 @@
 import type { LanguageModel } from 'ai';
-import type { Answer, Called, Problem } from '../core/entries.js';
+import type { Answer, Called, Needs, Problem } from '../core/entries.js';
 import { stepKey } from '../core/keys.js';
 import { TOOL_MISSING } from '../core/missing-tool.js';
 import type { AttemptRequest, Position, PrepareRequest } from '../core/ports.js';
 import { Redactor } from '../core/redactor.js';
 import { clip } from '../core/text.js';
 import type { Context } from '../core/types.js';
-import { decode } from '../core/values.js';
+import { decode, type Encoded } from '../core/values.js';
+import { HOOK_TIMEOUT } from '../protocol/names.js';
 import type { LoadedTool } from './load-tool.js';
 import type { Log } from './log.js';
 import type { Registry } from './registry.js';
+import { withTimeLimit } from './time-limit.js';
 import { validate } from './validate.js';
 
 export interface Meters {
@@ -24,7 +26,9 @@ export interface Host {
   model?: LanguageModel;
   meters?: Meters;
   /** Whether the namespace has Backstitch's search attributes. */
-  indexed?: () => boolean;
+  indexed?: () => Promise<boolean>;
+  /** Whether a value that is too large for history would go to external storage. */
+  offloads?: (value: Encoded) => boolean;
 }
 
 /** The tools that this caller has. A test that throws hides its tool. */
@@ -49,7 +53,7 @@ export async function prepare(
   const { began, nextStep: step, known } = position;
   const tool = tools.get(toolName);
   const name = clip(toolName, 64);
-  const validated = tool && (await validate(tool.input, args, { redactor: new Redactor(tool.redact) }));
+  const validated = tool && (await validate(tool.input.schema, args, { redactor: new Redactor(tool.redact) }));
   const input = validated && 'value' in validated ? validated.value : undefined;
 
   let problem: Problem | undefined;
@@ -57,7 +61,33 @@ export async function prepare(
   if (!validated) problem = invalid(`There is no such tool. The tools are: ${[...tools.keys()].join(', ') || 'none'}.`);
   else if (validated.error !== undefined) problem = invalid(`Invalid arguments: ${validated.error}.`);
   const policy = known.includes(name) ? undefined : tool?.policy;
-  return { type: 'called', step, tool: name, key: stepKey(began.origin, step, name, input), input, policy, problem };
+  const needs = tool && !problem ? await needsOf(tool, input, position) : undefined;
+  return {
+    type: 'called',
+    step,
+    tool: name,
+    key: stepKey(began.origin, step, name, input),
+    input,
+    policy,
+    problem,
+    needs,
+  };
+}
+
+/** Only a clear no from the tool's own test spares a call its approval. */
+async function needsOf(
+  { approval, approvalExpiry, policy }: LoadedTool,
+  input: Encoded,
+  position: Position,
+): Promise<Needs | undefined> {
+  const wanted =
+    typeof approval === 'function'
+      ? await withTimeLimit(HOOK_TIMEOUT, undefined, () => approval(decode(input), contextOf(position))).catch(
+          () => true,
+        )
+      : approval;
+  const reason = policy.effect === 'irreversible' ? 'It cannot be undone.' : undefined;
+  return wanted === false ? undefined : { operator: { expiry: approvalExpiry, reason } };
 }
 
 /** The same for a call that saga code makes. */

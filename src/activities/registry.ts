@@ -1,10 +1,13 @@
 import { z } from 'zod';
+import type { AttemptRequest } from '../core/ports.js';
 import { MAX_LABELS } from '../protocol/search.js';
 import type { Agent } from './agent.js';
 import * as is from './definition-schemas.js';
 import { DefinitionError } from './errors.js';
 import { loadAgent, type LoadedAgent } from './load-agent.js';
-import { loadTools, type LoadedTool } from './load-tool.js';
+import type { LoadedTool } from './load-tool.js';
+import type { Log } from './log.js';
+import { ToolLoader } from './tool-loader.js';
 import type { Tool } from './tool.js';
 
 export interface Definitions {
@@ -31,25 +34,51 @@ export class Registry {
     private readonly sagaTools: Map<string, LoadedTool>,
     readonly context: z.ZodType | undefined,
     readonly labels: string[],
+    private readonly loader: ToolLoader,
   ) {}
 
   /** Checks every definition. */
-  static async load(definitions: Definitions): Promise<Registry> {
+  static async load(definitions: Definitions, log: Log): Promise<Registry> {
     const { agents, tools, context, labels } = is.checkDefinition(
       'The set of definitions',
       definitionsSchema,
       definitions,
     );
-    const byName = new Map<string, LoadedAgent>();
-    for (const definition of agents) {
-      const agent = await loadAgent(definition);
-      if (byName.has(agent.name)) throw new DefinitionError(`Two agents are named "${agent.name}".`);
-      byName.set(agent.name, agent);
+    const loader = new ToolLoader(log);
+    try {
+      const byName = new Map<string, LoadedAgent>();
+      for (const definition of agents) {
+        const agent = await loadAgent(definition, loader);
+        if (byName.has(agent.name)) throw new DefinitionError(`Two agents are named "${agent.name}".`);
+        byName.set(agent.name, agent);
+      }
+      const registry = new Registry(byName, await loader.load(tools), context, labels, loader);
+      loader.report();
+      return registry;
+    } catch (error) {
+      await loader.release();
+      throw error;
     }
-    return new Registry(byName, await loadTools(tools), context, labels);
   }
 
   toolsOf(agent: string | undefined): Map<string, LoadedTool> {
     return agent === undefined ? this.sagaTools : (this.agents.get(agent)?.tools ?? new Map<string, LoadedTool>());
+  }
+
+  /** The worker of a tool's own task queue needs only the tool, and not the agents that have it. */
+  toolFor({ agent, tool, route }: AttemptRequest): LoadedTool | undefined {
+    const alone = this.sagaTools.get(tool);
+    return (
+      this.toolsOf(agent).get(tool) ?? (route && route.taskQueue === alone?.policy.route?.taskQueue ? alone : undefined)
+    );
+  }
+
+  routesTo(taskQueue: string): boolean {
+    return [...this.sagaTools.values()].some(({ policy }) => policy.route?.taskQueue === taskQueue);
+  }
+
+  /** Closes the connections that its tools hold open. */
+  release(): Promise<void> {
+    return this.loader.release();
   }
 }

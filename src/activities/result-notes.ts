@@ -2,11 +2,15 @@ import { LIMITS } from '../core/limits.js';
 import { asJsonText } from '../core/readable.js';
 import { clip, messageOf } from '../core/text.js';
 import type { Notes } from '../core/transcript.js';
-import { encode, isLost, isRecord, type Encoded } from '../core/values.js';
+import { encode, encodeResult, isLost, isRecord, type Encoded } from '../core/values.js';
 import { Rejected } from './errors.js';
 import type { LoadedTool } from './load-tool.js';
+import { withTimeLimit } from './time-limit.js';
 
 const EXCERPT_LENGTH = 4000;
+
+/** It comes on top of the attempt's time limit, and has to fit in the margin that the server is given. */
+const SHOW_TIMEOUT = 1000;
 
 interface Result {
   input: unknown;
@@ -20,7 +24,10 @@ interface Result {
  * What a tool says of its own result. It throws only where the tool's check finds that the target said no: trouble in
  * any of these functions must not make a landed write look failed.
  */
-export function notesOn(tool: LoadedTool, { input, output, stored, forModel }: Result): Notes | undefined {
+export async function notesOn(
+  tool: LoadedTool,
+  { input, output, stored, forModel }: Result,
+): Promise<Notes | undefined> {
   const notes: Notes = {};
   const guarded = <T>(name: string, action: () => T): T | undefined => {
     try {
@@ -33,7 +40,7 @@ export function notesOn(tool: LoadedTool, { input, output, stored, forModel }: R
       return undefined;
     }
   };
-  const { check, summarize, entities } = tool;
+  const { check, summarize, showModel, entities } = tool;
 
   const verdict = check && guarded('check', () => check(output, input));
   const { error, code, warning } = Object(verdict) as Partial<Record<string, string>>;
@@ -43,7 +50,14 @@ export function notesOn(tool: LoadedTool, { input, output, stored, forModel }: R
   else if (typeof verdict === 'string' || (verdict as unknown) === false)
     notes.warning = `The tool's check said: ${messageOf(verdict, 450)}`;
 
-  if (forModel && summarize) {
+  if (forModel && showModel) {
+    try {
+      notes.summary = shortened(await withTimeLimit(SHOW_TIMEOUT, undefined, () => showModel(output, input)));
+    } catch {
+      // Without the error, which may quote what the model must not see.
+      notes.summary = 'The result cannot be shown.';
+    }
+  } else if (forModel && summarize) {
     const summary = guarded('summarize', () => summarize(output, input));
     notes.summary = guarded('summarize', () => encode(summary, { maxBytes: LIMITS.summaryBytes }));
   } else if (forModel && isLost(stored)) {
@@ -60,4 +74,9 @@ export function notesOn(tool: LoadedTool, { input, output, stored, forModel }: R
     notes.entities = Object.fromEntries(named.slice(0, 10));
   }
   return Object.keys(notes).length > 0 ? notes : undefined;
+}
+
+function shortened(shown: unknown): Encoded {
+  const encoded = encodeResult(shown, LIMITS.summaryBytes);
+  return isLost(encoded) ? `Too large to show. It begins: ${clip(asJsonText(shown), EXCERPT_LENGTH)}` : encoded;
 }

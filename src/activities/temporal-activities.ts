@@ -24,10 +24,14 @@ export function temporalActivities(
   }
 
   const handlers: Handlers = {
+    hasAgent: ({ name }) => Promise.resolve({ has: host.registry.agents.has(name) }),
     begin: (request) => begin(host, request, { ...execution(), ordinal: request.task }),
     prepare: async (request) => ({ entries: [await prepareForSaga(host, request)] }),
     think: async (request) => ('omitted' in request ? { omitted: true } : think(host, request, cancellationSignal())),
-    read: (request) => answer(request, Date.now() + request.timeout),
+    read(request) {
+      const read = () => answer(request, Date.now() + request.timeout);
+      return request.route ? whileHeartbeating(read) : read();
+    },
     verify: (request) => verify(host.registry, request),
     async write(request) {
       if (request.runId !== execution().runId)

@@ -1,7 +1,7 @@
-import type { z } from 'zod';
 import type { Duration } from '../core/duration.js';
 import type { Effect } from '../core/policy.js';
 import type { Context, Stored, ToolResult, ToolTypes } from '../core/types.js';
+import type { ArgsOf, InputOf, InputSchema } from './input-schema.js';
 
 /** The second argument of every tool function. */
 export interface Call {
@@ -14,6 +14,12 @@ export interface Call {
   step: number;
   /** From 1. */
   attempt: number;
+}
+
+/** What a write's `execute` and `reconcile` get besides, and its compensation with the input and the output. */
+export interface Captured<Before> {
+  /** What `capture` returned. */
+  before: Stored<Before>;
 }
 
 export interface CompensationCall extends Call {
@@ -55,23 +61,27 @@ export interface SettlingOptions<Subject, Output, TheCall> extends AttemptOption
   settlingTime?: Duration;
 }
 
-export interface Applied<Input, Output> {
+export interface Applied<Input, Output, Before = undefined> extends Captured<Before> {
   input: Input;
   output: Stored<Output>;
 }
 
-type Undo<Input, Output> = (applied: Applied<Input, Output>, call: CompensationCall) => unknown;
+type Undo<Subject> = (applied: Subject, call: CompensationCall) => unknown;
 
 /** A compensation inherits nothing from its write. A bare function is short for `{ execute }`. */
-export type Compensation<Input, Output> =
-  | Undo<Input, Output>
-  | ({ execute: Undo<Input, Output> } & SettlingOptions<Applied<Input, Output>, unknown, CompensationCall>);
+export type Compensation<Input, Output, Before = undefined> =
+  | Undo<Applied<Input, Output, Before>>
+  | ({ execute: Undo<Applied<Input, Output, Before>> } & CompensationSettling<Input, Output, Before>);
+
+export type CompensationSettling<Input, Output, Before> = SettlingOptions<
+  Applied<Input, Output, Before>,
+  unknown,
+  CompensationCall
+>;
 
 interface IrreversibleOptions<Hold> {
   /** `false` sends the call at once instead of at the commit, which makes it the point of no return. */
   hold?: Hold;
-  /** By default a call that a model chose needs approval, and one from saga code does not. */
-  approval?: boolean;
 }
 
 export interface Description {
@@ -98,6 +108,8 @@ interface ModelOptions<Args, Input, Output> {
   cache?: boolean;
   /** What the model is shown in place of the output, which it can still page through. */
   summarize?: (output: Output, input: Input) => unknown;
+  /** All that the model is ever shown of the output, where that holds something which it must not see. */
+  showModel?: (output: Output, input: Input) => unknown;
   /** Short values, such as the current order's id, that the model is shown on every later turn. */
   entities?: (output: Output, input: Input) => Record<string, string | number | undefined>;
 }
@@ -105,22 +117,30 @@ interface ModelOptions<Args, Input, Output> {
 type Never<Options> = { [Name in keyof Options]?: never };
 type Reversible = Never<IrreversibleOptions<boolean>>;
 
-/** What every tool has, however its calls are settled. */
-export type ToolBasics<Schema extends z.ZodType, Output, TheEffect extends Effect, TheCall = Call> = {
+/** What every tool has, however it is run and settled. */
+export type ToolOptions<Args, Input, Output, TheEffect extends Effect> = {
   /** Needed for a tool that an agent has. */
   description?: string | Description;
-  input: Schema;
   effect?: TheEffect;
-  execute: (input: z.output<Schema>, call: TheCall) => Output | PromiseLike<Output>;
   /** Names of fields to hide in logs, besides the usual ones such as `password` and `token`. */
   redact?: string[];
   /** Unless this returns true, the tool is neither shown to the caller's model nor run. */
   availableTo?: (context: Context) => boolean;
   /** Looks at each result. */
-  check?: (output: NoInfer<Output>, input: z.output<Schema>) => Check;
+  check?: (output: Output, input: Input) => Check;
+  /** Whether an operator has to approve a call. By default only an irreversible one that a model chose. */
+  approval?: boolean | ((input: Input, context: Context) => boolean | PromiseLike<boolean>);
   /** An operator's approval that has not come by then is denied. By default 24 hours. */
   approvalExpiry?: Duration;
-} & ModelOptions<NoInfer<z.input<Schema>>, NoInfer<z.output<Schema>>, NoInfer<Output>>;
+  /** Only this queue's workers run it. An attempt that none has taken after `wait`, by default 1 minute, is `Unavailable`. */
+  taskQueue?: string | { name: string; wait: Duration };
+} & ModelOptions<Args, Input, Output>;
+
+export type ToolBasics<Schema extends InputSchema, Output, TheEffect extends Effect, TheCall = Call> = {
+  /** A zod schema, a JSON Schema, or any schema that the AI SDK takes. */
+  input: Schema;
+  execute: (input: InputOf<Schema>, call: TheCall) => Output | PromiseLike<Output>;
+} & ToolOptions<NoInfer<ArgsOf<Schema>>, NoInfer<InputOf<Schema>>, NoInfer<Output>, TheEffect>;
 
 /** A write has a way to be undone, and no other effect has. */
 export type EffectOptions<TheCompensation, Hold, Other = 'read' | 'keep'> =
@@ -128,31 +148,41 @@ export type EffectOptions<TheCompensation, Hold, Other = 'read' | 'keep'> =
   | ({ effect: Other; compensate?: never } & Reversible)
   | ({ effect: 'irreversible'; compensate?: never } & IrreversibleOptions<Hold>);
 
+/** How a tool is settled and undone. */
+export type Undoing<Input, Output, Hold, Before, TheCompensation = Compensation<Input, Output, NoInfer<Before>>> = {
+  /** For a write: reads what it is about to overwrite. That is stored before the write is sent. */
+  capture?: (input: Input, call: Call) => Before | PromiseLike<Before>;
+} & SettlingOptions<Input, Output, Call & Captured<NoInfer<Before>>> &
+  EffectOptions<TheCompensation, Hold>;
+
 export type ToolDefinition<
-  Schema extends z.ZodType,
+  Schema extends InputSchema,
   Output,
   TheEffect extends Effect,
   Hold extends boolean,
-> = ToolBasics<Schema, Output, TheEffect> &
-  SettlingOptions<z.output<Schema>, NoInfer<Output>, Call> &
-  EffectOptions<Compensation<z.output<Schema>, NoInfer<Output>>, Hold>;
+  Before = undefined,
+> = ToolBasics<Schema, Output, TheEffect, Call & Captured<NoInfer<Before>>> &
+  Undoing<NoInfer<InputOf<Schema>>, NoInfer<Output>, Hold, Before>;
 
-export type DefinedTool<Schema extends z.ZodType, Output, TheEffect, Hold extends boolean> = Tool<
-  z.input<Schema>,
+export type DefinedTool<Args, Output, TheEffect, Hold extends boolean> = Tool<
+  Args,
   ToolResult<Output, TheEffect extends 'irreversible' ? Hold : false>
 >;
 
 export interface Tool<Args = unknown, Result = unknown> extends ToolTypes<Args, Result> {
   readonly description?: string | Description;
-  readonly input: z.ZodType;
+  readonly input: InputSchema;
 }
 
 /** Gives a tool its types. The worker checks the definition when it starts, where the tool has a name. */
 export function defineTool<
-  Schema extends z.ZodType,
+  Schema extends InputSchema,
   Output,
   const TheEffect extends Effect = 'write',
   const Hold extends boolean = true,
->(definition: ToolDefinition<Schema, Output, TheEffect, Hold>): DefinedTool<Schema, Output, TheEffect, Hold> {
+  Before = undefined,
+>(
+  definition: ToolDefinition<Schema, Output, TheEffect, Hold, Before>,
+): DefinedTool<ArgsOf<Schema>, Output, TheEffect, Hold> {
   return definition;
 }

@@ -66,7 +66,7 @@ export function traceAttempt(request: AttemptRequest, key: string, action: () =>
     'backstitch.compensation': undo !== undefined,
     'backstitch.look_up': lookUp ?? false,
   };
-  const name = `execute_tool ${tool}${undo ? ' (undo)' : ''}${lookUp ? ' (look-up)' : ''}`;
+  const name = `execute_tool ${tool}${undo ? ' (undo)' : ''}${lookUp ? ' (look-up)' : request.capture ? ' (capture)' : ''}`;
   return inSpan(name, { attributes }, request.trace, async (span) => {
     const answer = await action();
     if ('problem' in answer) fail(span, answer.kind === 'unknown' ? 'unknown' : answer.problem.kind);

@@ -1,10 +1,8 @@
-import { existsSync } from 'node:fs';
-import { resolve } from 'node:path';
-import { pathToFileURL } from 'node:url';
-import { register as registerCommonJs } from 'tsx/cjs/api';
-import { register } from 'tsx/esm/api';
 import { isRecord } from '../core/values.js';
+import { settingsOf } from '../protocol/connection.js';
 import { createWorker, startDevServer, type WorkerOptions } from '../worker/index.js';
+import { dataConverterInUse } from './data-converter.js';
+import { importModule } from './modules.js';
 import type { GlobalOptions } from './session.js';
 
 const DEFAULT_ADDRESS = '127.0.0.1:7233';
@@ -12,7 +10,8 @@ const DEFAULT_ADDRESS = '127.0.0.1:7233';
 export async function dev(file: string, options: GlobalOptions & { workflows?: string }): Promise<void> {
   const { namespace, taskQueue, workflows } = options;
   const definitions = await optionsIn(file);
-  const own = options.address ?? definitions.address ?? process.env.TEMPORAL_ADDRESS;
+  const own = options.address ?? definitions.address ?? settingsOf(definitions).settings.address;
+  const dataConverter = await dataConverterInUse();
   const server = own ? undefined : await startDevServer();
   try {
     const given = {
@@ -23,6 +22,7 @@ export async function dev(file: string, options: GlobalOptions & { workflows?: s
       uiUrl: server?.uiUrl,
     };
     const worker = await createWorker({
+      dataConverter,
       ...definitions,
       ...Object.fromEntries(Object.entries(given).filter(([, value]) => value !== undefined)),
     });
@@ -43,13 +43,7 @@ export async function dev(file: string, options: GlobalOptions & { workflows?: s
 
 /** The module's agents and `tools`, and whatever else its default export has of `createWorker`'s options. */
 async function optionsIn(file: string): Promise<WorkerOptions> {
-  const path = resolve(file);
-  if (!existsSync(path)) throw new Error(`There is no module at ${path}.`);
-  register();
-  registerCommonJs();
-  const loaded = (await import(pathToFileURL(path).href)) as Record<string, unknown>;
-  // TypeScript that was compiled to CommonJS.
-  const exports = isRecord(loaded.default) && loaded.default.__esModule ? loaded.default : loaded;
+  const exports = await importModule(file);
   const isAgent = (value: unknown) => isRecord(value) && 'model' in value && 'name' in value;
   const agents = [...new Set(Object.values(exports).filter(isAgent))];
   return {

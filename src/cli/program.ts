@@ -4,17 +4,17 @@ import { ESCALATION_ACTIONS } from '../core/questions.js';
 import { LISTED_STATES } from '../core/standing.js';
 import * as parse from './arguments.js';
 import type * as Commands from './commands/index.js';
+import { connectionOptions, setVariables } from './connection-options.js';
 import { EXIT_HELP } from './exit-codes.js';
 
 export const program = new Command('backstitch')
   .description("Run, inspect and unstick Backstitch's tasks.")
-  .option('--address <host:port>', 'Temporal (default: TEMPORAL_ADDRESS, or localhost:7233)')
-  .option('--namespace <name>', '(default: TEMPORAL_NAMESPACE, or default)')
-  .option('--task-queue <name>', '(default: TEMPORAL_TASK_QUEUE, or backstitch)')
   .option('--json', 'print JSON, one value to a line')
   .configureHelp({ showGlobalOptions: true })
   .exitOverride()
   .addHelpText('after', `\nStart with:\n  backstitch list --stuck\n  backstitch show trip-42\n\n${EXIT_HELP}`);
+
+for (const option of connectionOptions) program.addOption(option);
 
 /** A command's code is loaded only when it runs, so that help comes at once. */
 function command(usage: string, description: string, examples: string[]) {
@@ -29,6 +29,8 @@ function command(usage: string, description: string, examples: string[]) {
     .action(async function (this: Command) {
       const options = this.optsWithGlobals();
       const args = this.processedArgs as never[];
+      setVariables(options);
+      if (name === 'init') return (await import('./init.js')).init(args[0]);
       if (name === 'dev') return (await import('./dev.js')).dev(args[0] as never, options);
       const [commands, { inSession }] = await Promise.all([import('./commands/index.js'), import('./session.js')]);
       const run = commands[name as keyof typeof Commands] as (...args: unknown[]) => Promise<number | void>;
@@ -53,6 +55,8 @@ function userName(): string | undefined {
     return undefined;
   }
 }
+
+command('init [folder]', 'write a small agent with a sweep test, to start from', ['', 'src/agents']);
 
 command('dev <module>', 'start a dev server, and a worker for what the module exports', [
   './agent.ts',

@@ -1,7 +1,8 @@
 import { createInterface } from 'node:readline/promises';
 import { createClient, type TaskClient } from '../client/client.js';
-import { shellWord } from '../protocol/instructions.js';
 import type { ConnectionOptions } from '../protocol/connection.js';
+import { flagsOf } from './connection-options.js';
+import { dataConverterInUse } from './data-converter.js';
 
 export interface GlobalOptions extends ConnectionOptions {
   json?: boolean;
@@ -15,13 +16,9 @@ export interface Session {
 }
 
 export async function inSession<T>(options: GlobalOptions, action: (session: Session) => Promise<T>): Promise<T> {
-  const { address, namespace, taskQueue, json = false } = options;
-  const tasks = await createClient({ address, namespace, taskQueue });
-  const flags = Object.entries({ address, namespace }).flatMap(([name, value]) =>
-    value ? `--${name} ${shellWord(value)}` : [],
-  );
+  const tasks = await createClient({ dataConverter: await dataConverterInUse() });
   try {
-    return await action({ tasks, json, flags: flags.join(' ') });
+    return await action({ tasks, json: options.json ?? false, flags: flagsOf(options) });
   } finally {
     await tasks.close();
   }

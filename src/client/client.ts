@@ -1,32 +1,18 @@
 import { Client, Connection, WorkflowExecutionAlreadyStartedError } from '@temporalio/client';
+import type { DataConverter } from '@temporalio/common';
 import type { Duration } from '../core/duration.js';
-import type { TaskTypes, WithContext } from '../core/types.js';
-import { connect, type ConnectionOptions } from '../protocol/connection.js';
+import type { Catalogue, CatalogueOf, WithContext } from '../core/types.js';
+import { STARTED_AS_TASK } from '../protocol/names.js';
+import { connect, taskQueueOf, type ConnectionOptions } from '../protocol/connection.js';
 import { TaskHandle } from './handle.js';
 import { RunHistory } from './history.js';
-import { firstEventOf } from './pages.js';
+import { firstEventOf, RECEIVE_LIMIT } from './pages.js';
 import { stuckIn, tasksIn, type ListedTask, type ListFilter, type Stuck, type TaskFilter } from './list.js';
 import { send, type SendOptions, type SendResult } from './send.js';
 import { registerAttributes } from './setup.js';
 import { refuseIfDifferent, startOf, WHERE_TO_LOOK } from './start.js';
 import { activeTrace } from './trace.js';
 import { resultOf, type Result } from './waiting.js';
-
-/** An agent goes by its `name`, and a saga by the name under which it is exported. */
-type NameOf<Definition, Key> = '~task' extends keyof Definition
-  ? Definition extends { tools: object; name: infer Name extends string }
-    ? Name
-    : Key & string
-  : never;
-
-/** The agents and sagas among a module's exports, by name. */
-export type TasksOf<Module> = {
-  [Key in keyof Module as NameOf<Module[Key], Key>]: Module[Key] extends TaskTypes<infer Input, infer Output>
-    ? { input: Input; output: Output }
-    : never;
-};
-
-type Catalogue = Record<string, { input: unknown; output: unknown }>;
 
 export type StartOptions<Input = unknown> = WithContext &
   (undefined extends Input ? { input?: Input } : { input: Input }) & {
@@ -36,13 +22,21 @@ export type StartOptions<Input = unknown> = WithContext &
     deadline?: Duration;
   };
 
-/** The server pages history by count, so one page can be a whole history. gRPC's own limit is 4 MB. */
+export interface ClientOptions extends ConnectionOptions {
+  /** The same as the workers'. */
+  dataConverter?: DataConverter;
+  /** Your own, with its connection, namespace, data converter and interceptors. Only `taskQueue` goes with it. */
+  client?: Client;
+}
+
+/** The server pages history by count, so one page can be a whole history. */
 const MAX_PAGE_BYTES = 128 * 1024 * 1024;
 
 export class TaskClient<Tasks extends Catalogue = Catalogue> {
   constructor(
     private readonly client: Client,
     private readonly taskQueue: string,
+    private readonly ownsConnection: boolean,
   ) {}
 
   /** Starts a task, or joins the one that has this id, and waits for its outcome. */
@@ -81,7 +75,7 @@ export class TaskClient<Tasks extends Catalogue = Catalogue> {
 
   /** The escalations and approvals that are open in the namespace, newest first. */
   stuck(filter?: ListFilter & { tool?: string }): AsyncGenerator<Stuck> {
-    return stuckIn(this.client, filter);
+    return stuckIn(this.client, this.taskQueue, filter);
   }
 
   /** Registers the search attributes by which tasks are filtered, and returns those that were missing. */
@@ -93,8 +87,9 @@ export class TaskClient<Tasks extends Catalogue = Catalogue> {
     return this.client.options.namespace;
   }
 
-  close(): Promise<void> {
-    return this.client.connection.close();
+  /** It leaves a client of your own open. */
+  async close(): Promise<void> {
+    if (this.ownsConnection) await this.client.connection.close();
   }
 
   /** Returns false if the task was there already. */
@@ -105,6 +100,7 @@ export class TaskClient<Tasks extends Catalogue = Catalogue> {
         workflowId: options.id,
         taskQueue: this.taskQueue,
         args: [start],
+        memo: STARTED_AS_TASK,
         staticDetails: WHERE_TO_LOOK,
         workflowIdReusePolicy: 'REJECT_DUPLICATE',
       });
@@ -124,14 +120,19 @@ export class TaskClient<Tasks extends Catalogue = Catalogue> {
  * and sagas: `createClient<typeof import('./app.js')>()`.
  */
 export async function createClient<Module = never>(
-  options: ConnectionOptions = {},
-): Promise<
-  TaskClient<
-    [Module] extends [never] ? Catalogue : TasksOf<Module> extends infer Tasks extends Catalogue ? Tasks : never
-  >
-> {
+  options: ClientOptions = {},
+): Promise<TaskClient<CatalogueOf<Module>>> {
+  const { client, dataConverter } = options;
+  if (client) {
+    const [stray] =
+      Object.entries(options).find(([name, value]) => value !== undefined && !['client', 'taskQueue'].includes(name)) ??
+      [];
+    if (stray)
+      throw new TypeError(`\`${stray}\` does not go with \`client\`. Set it on that client or its connection.`);
+    return new TaskClient(client, taskQueueOf(options), false);
+  }
   const { connection, namespace, taskQueue } = await connect(options, (settings) =>
-    Connection.connect({ ...settings, channelArgs: { 'grpc.max_receive_message_length': MAX_PAGE_BYTES } }),
+    Connection.connect({ ...settings, channelArgs: { [RECEIVE_LIMIT]: MAX_PAGE_BYTES } }),
   );
-  return new TaskClient(new Client({ connection, namespace }), taskQueue);
+  return new TaskClient(new Client({ connection, namespace, dataConverter }), taskQueue, true);
 }

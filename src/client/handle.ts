@@ -127,6 +127,8 @@ export class TaskHandle<Output = unknown> {
   }
 
   private async decide(decision: Decision): Promise<void> {
+    // It fails for a client that lacks the task's codec, before that has sent an output unencrypted.
+    if (decision.output !== undefined) await describe(this.client, this.id);
     let objection = await this.offer(this.id, decision);
     if (objection === undefined) return;
     // A late rollback takes the answers to its own questions.

@@ -1,5 +1,5 @@
 import type { Client } from '@temporalio/client';
-import type { Payload, SerializationContext } from '@temporalio/common';
+import type { Payload } from '@temporalio/common';
 import { refOf, type Origin } from '../core/keys.js';
 import { isComplete, type Ledger } from '../core/ledger.js';
 import type { Letter } from '../core/transcript.js';
@@ -15,6 +15,7 @@ import {
   ROLLBACK_WORKFLOW,
 } from '../protocol/names.js';
 import { pagesOf, type HistoryEvent } from './pages.js';
+import { decodeFirst, messageIn } from './payloads.js';
 import { Resets } from './resets.js';
 
 const nanosOf = ({ eventTime }: HistoryEvent) =>
@@ -23,16 +24,7 @@ const nanosOf = ({ eventTime }: HistoryEvent) =>
 /** Of Temporal's causes for a failed workflow task: an unhandled failure in the workflow's code, and nondeterminism. */
 const CAUSES_IN_CODE = [14, 24];
 
-async function decodeFirst(
-  client: Client,
-  payloads: Payload[] | null | undefined,
-  context: SerializationContext,
-): Promise<unknown> {
-  const { payloadCodecs, payloadConverter } = client.options.loadedDataConverter;
-  let decoded = payloads?.slice(0, 1) ?? [];
-  for (const codec of payloadCodecs.toReversed()) decoded = await codec.decode(decoded, context);
-  return decoded[0] && payloadConverter.fromPayload(decoded[0], context);
-}
+type Activity = { activityId: string; isLocal: boolean };
 
 /** What one run's history says of its tasks. It needs no worker. */
 export class RunHistory {
@@ -165,7 +157,10 @@ export class RunHistory {
     if (event.workflowTaskCompletedEventAttributes) delete this.workflowError;
     // The server also fails workflow tasks for its own passing reasons, with no failure of the code's.
     const { cause, failure: trouble, baseRunId, newRunId } = event.workflowTaskFailedEventAttributes ?? {};
-    if (CAUSES_IN_CODE.includes(Number(cause))) this.workflowError = trouble?.message ?? 'The workflow task failed.';
+    if (CAUSES_IN_CODE.includes(Number(cause)))
+      this.workflowError = trouble
+        ? await messageIn(this.client, trouble, this.context())
+        : 'The workflow task failed.';
     const child = event.childWorkflowExecutionStartedEventAttributes;
     const { workflowId: childId, runId: childRun } = child?.workflowExecution ?? {};
     if (child?.workflowType?.name === QUESTION_WORKFLOW && childId && childRun)
@@ -187,7 +182,7 @@ export class RunHistory {
     } else if (failure) {
       this.closed = 'failed';
       const { type, details } = failure.applicationFailureInfo ?? {};
-      if (type === FAILURE.refused) this.refusal = failure.message ?? '';
+      if (type === FAILURE.refused) this.refusal = String(await this.decode(details?.payloads));
       else if (type === FAILURE.rolled_back || type === FAILURE.partial) await this.fold(details?.payloads);
     } else if (event.workflowExecutionTerminatedEventAttributes) this.closed = 'was terminated';
     else if (event.workflowExecutionTimedOutEventAttributes) this.closed = 'hit a server timeout';
@@ -206,12 +201,15 @@ export class RunHistory {
     for (const ledger of this.ledgers.all) if (!ledger.outcome) ledger.version += verdict.lead;
   }
 
-  private decode(payloads: Payload[] | null | undefined, activity?: { activityId: string; isLocal: boolean }) {
+  private decode(payloads: Payload[] | null | undefined, activity?: Activity) {
+    return decodeFirst(this.client, payloads, this.context(activity));
+  }
+
+  private context(activity?: Activity) {
     const workflow = { namespace: this.client.options.namespace, workflowId: this.id };
-    const context: SerializationContext = activity
-      ? { type: 'activity', ...workflow, ...activity }
-      : { type: 'workflow', ...workflow };
-    return decodeFirst(this.client, payloads, context);
+    return activity
+      ? ({ type: 'activity', ...workflow, ...activity } as const)
+      : ({ type: 'workflow', ...workflow } as const);
   }
 }
 

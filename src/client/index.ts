@@ -1,9 +1,10 @@
 export type { Problem, Reason } from '../core/entries.js';
 export type { Committed, NotCommitted, Outcome, StepRef } from '../core/outcome.js';
 export type { Action, Decision } from '../core/questions.js';
+export type { TasksOf } from '../core/types.js';
 export type { StepView } from '../core/view.js';
 export { ConnectionFailed, type ConnectionOptions } from '../protocol/connection.js';
-export { createClient, type StartOptions, type TaskClient, type TasksOf } from './client.js';
+export { createClient, type ClientOptions, type StartOptions, type TaskClient } from './client.js';
 export {
   ConversationEnded,
   DecisionPending,

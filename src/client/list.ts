@@ -1,10 +1,11 @@
-import type { Client, WorkflowExecutionInfo } from '@temporalio/client';
+import type { Client } from '@temporalio/client';
 import { isEscalation } from '../core/questions.js';
 import { OPEN_STATES, OUTCOMES, type LISTED_STATES } from '../core/standing.js';
 import type { QuestionMemo, RollbackMemo } from '../protocol/envelope.js';
-import { MEMO, OUTCOME_WORKFLOW, QUESTION_WORKFLOW, ROLLBACK_WORKFLOW } from '../protocol/names.js';
+import { OUTCOME_WORKFLOW, QUESTION_WORKFLOW, ROLLBACK_WORKFLOW } from '../protocol/names.js';
 import { labelsIn, labelTerms } from '../protocol/search.js';
 import { quoted } from './records.js';
+import { rowsWhere, type Row } from './rows.js';
 import { hasAttributes } from './setup.js';
 
 export interface ListFilter {
@@ -35,24 +36,48 @@ export interface ListedTask {
 export interface Stuck extends Pick<QuestionMemo, 'taskId' | 'workflowId' | 'name'> {
   labels: Record<string, string>;
   question: QuestionMemo['question'];
+  /** It is of another task queue, and takes another data converter. Only its workflow and its age are true. */
+  undecodable?: true;
 }
 
-const PAGE_SIZE = 1000;
 const IDS_PER_QUERY = 200;
 const NOT_CONTINUED = "ExecutionStatus != 'ContinuedAsNew'";
 
-const search = (client: Client, ...conditions: (string | false | undefined)[]) =>
-  client.workflow.list({ query: conditions.filter(Boolean).join(' AND '), pageSize: PAGE_SIZE });
+/** With the memo of a late rollback, which says whose it is. */
+type TaskRow = Row & { rollback?: RollbackMemo };
+
+/** A client is meant to have the converter of its own task queue, and need not have that of any other. */
+const memoOf = <Memo>(row: Row, taskQueue: string) =>
+  row.memo?.().catch((error: Error) => (row.taskQueue === taskQueue ? Promise.reject(error) : undefined)) as
+    Promise<Memo | undefined> | undefined;
 
 /** The open questions in the namespace, newest first. It needs no search attributes. */
-export async function* stuckIn(client: Client, filter: ListFilter & { tool?: string } = {}): AsyncGenerator<Stuck> {
+export async function* stuckIn(
+  client: Client,
+  taskQueue: string,
+  filter: ListFilter & { tool?: string } = {},
+): AsyncGenerator<Stuck> {
   const wanted = Object.entries(filter.labels ?? {});
-  for await (const { memo } of search(client, `WorkflowType = '${QUESTION_WORKFLOW}'`, "ExecutionStatus = 'Running'")) {
-    const { labels = {}, ...about } = (memo?.[MEMO] ?? {}) as Partial<Stuck>;
+  for await (const row of rowsWhere(client, `WorkflowType = '${QUESTION_WORKFLOW}'`, "ExecutionStatus = 'Running'")) {
+    if (!row.memo) continue;
+    const { labels = {}, ...about } = (await memoOf<Partial<Stuck>>(row, taskQueue)) ?? undecodable(row);
     if (!about.question || (filter.name ?? about.name) !== about.name) continue;
     if ((filter.tool ?? about.question.tool) !== about.question.tool) continue;
     if (wanted.every(([name, value]) => labels[name] === value)) yield { ...about, labels } as Stuck;
   }
+}
+
+/** It still waits for someone, so it is not left out. */
+function undecodable({ parentId = '', startTime }: Row): Stuck {
+  const question: Stuck['question'] = {
+    id: '',
+    kind: 'unknown_outcome',
+    step: 0,
+    tool: '',
+    actions: [],
+    askedAt: startTime.getTime(),
+  };
+  return { taskId: parentId, workflowId: parentId, name: '', labels: {}, question, undecodable: true };
 }
 
 /** The tasks of the namespace, open ones first and then the latest to end. */
@@ -67,8 +92,12 @@ export async function* tasksIn(
     throw new Error('To list by label or outcome, the namespace needs search attributes. Run `backstitch setup`.');
   }
   const ours = `TaskQueue = ${quoted(taskQueue)}`;
+  async function* search(...conditions: (string | false | undefined)[]): AsyncGenerator<TaskRow> {
+    for await (const row of rowsWhere(client, ...conditions)) {
+      yield row.type === ROLLBACK_WORKFLOW ? { ...row, rollback: await memoOf(row, taskQueue) } : row;
+    }
+  }
   const rows = search(
-    client,
     indexed ? `(BackstitchState IS NOT NULL OR ${ours})` : ours,
     `WorkflowType NOT IN ('${QUESTION_WORKFLOW}', '${OUTCOME_WORKFLOW}')`,
     NOT_CONTINUED,
@@ -81,46 +110,51 @@ export async function* tasksIn(
   let waiting: Awaited<ReturnType<typeof waitingStates>> | undefined;
   // A task has a row for each reset and each late rollback, and the first to come is the latest.
   const seen = new Set<string>();
-  for await (const row of state ? withoutOutdated(client, rows) : rows) {
+  for await (const row of state ? withoutOutdated(search, rows) : rows) {
+    // The task queue may be shared with other workflows.
+    if (!row.state && !row.memo) continue;
     // Only for tasks that began without the attributes.
-    if (!row.closeTime && !postedIn(row)) waiting ??= await waitingStates(client);
+    if (!row.closeTime && !row.state) waiting ??= await waitingStates(client, taskQueue);
     const task = listed(row, waiting?.get(row.workflowId));
     if (seen.has(task.id)) continue;
     seen.add(task.id);
     // A database may match labels without regard to case.
-    const hasLabels = terms.every((term) => termsOf(row).includes(term));
+    const hasLabels = terms.every((term) => row.terms.includes(term));
     if (hasLabels && (state ?? task.state) === task.state && (name ?? task.name) === task.name) yield task;
   }
 }
 
 /** A filter by state can pass over a task's latest row, and find an earlier one. */
-async function* withoutOutdated(client: Client, rows: AsyncIterable<WorkflowExecutionInfo>) {
+async function* withoutOutdated(
+  search: (...conditions: string[]) => AsyncIterable<TaskRow>,
+  rows: AsyncIterable<TaskRow>,
+) {
   const latestEnd = new Map<string, number>();
-  const note = async (found: AsyncIterable<WorkflowExecutionInfo>) => {
+  const note = async (found: AsyncIterable<TaskRow>) => {
     for await (const row of found) latestEnd.set(idOf(row), Math.max(endOf(row), latestEnd.get(idOf(row)) ?? 0));
   };
-  const batch: WorkflowExecutionInfo[] = [];
+  const batch: TaskRow[] = [];
   const latestOfBatch = async () => {
     const ids = batch.filter(({ closeTime }) => closeTime).map((row) => quoted(idOf(row)));
-    if (ids.length > 0) await note(search(client, `WorkflowId IN (${ids.join(', ')})`, NOT_CONTINUED));
+    if (ids.length > 0) await note(search(`WorkflowId IN (${ids.join(', ')})`, NOT_CONTINUED));
     return batch.splice(0).filter((row) => endOf(row) >= (latestEnd.get(idOf(row)) ?? 0));
   };
 
-  await note(search(client, `WorkflowType = '${ROLLBACK_WORKFLOW}'`));
+  await note(search(`WorkflowType = '${ROLLBACK_WORKFLOW}'`));
   for await (const row of rows) if (batch.push(row) === IDS_PER_QUERY) yield* await latestOfBatch();
   yield* await latestOfBatch();
 }
 
-const endOf = ({ closeTime }: WorkflowExecutionInfo) => closeTime?.getTime() ?? Infinity;
+const endOf = ({ closeTime }: TaskRow) => closeTime?.getTime() ?? Infinity;
 
-function idOf(row: WorkflowExecutionInfo): string {
-  const rollback = rollbackMemoOf(row);
+function idOf(row: TaskRow): string {
+  const rollback = row.rollback;
   return rollback?.whole ? rollback.taskId : row.workflowId;
 }
 
-async function waitingStates(client: Client) {
+async function waitingStates(client: Client, taskQueue: string) {
   const states = new Map<string, ListedTask['state']>();
-  for await (const { workflowId, question } of stuckIn(client)) {
+  for await (const { workflowId, question } of stuckIn(client, taskQueue)) {
     if (states.get(workflowId) !== 'escalated')
       states.set(workflowId, isEscalation(question) ? 'escalated' : 'awaiting_approval');
   }
@@ -135,27 +169,18 @@ function conditionFor(state: ListedTask['state'], indexed: boolean): string | un
     .join(' AND ');
 }
 
-const rollbackMemoOf = ({ type, memo }: WorkflowExecutionInfo) =>
-  type === ROLLBACK_WORKFLOW ? (memo?.[MEMO] as RollbackMemo | undefined) : undefined;
-
-const postedIn = (row: WorkflowExecutionInfo) =>
-  row.typedSearchAttributes.get({ name: 'BackstitchState', type: 'KEYWORD' }) as ListedTask['state'] | undefined;
-
-const termsOf = (row: WorkflowExecutionInfo) =>
-  row.typedSearchAttributes.get({ name: 'BackstitchLabels', type: 'KEYWORD_LIST' }) ?? [];
-
-function listed(row: WorkflowExecutionInfo, waiting: ListedTask['state'] | undefined): ListedTask {
-  const rollback = rollbackMemoOf(row);
-  const posted = postedIn(row);
+function listed(row: TaskRow, waiting: ListedTask['state'] | undefined): ListedTask {
+  const rollback = row.rollback;
+  const posted = row.state as ListedTask['state'] | undefined;
   let state = posted ?? waiting ?? 'running';
   if (row.closeTime && !OUTCOMES.some((outcome) => outcome === posted)) {
-    state = posted || ['TERMINATED', 'TIMED_OUT'].includes(row.status.name) ? 'interrupted' : 'ended';
+    state = posted || row.cutOff ? 'interrupted' : 'ended';
   }
   return {
     id: idOf(row),
     name: rollback?.name ?? row.type,
     state,
-    labels: labelsIn(termsOf(row)),
+    labels: labelsIn(row.terms),
     rollbackOf: rollback?.whole ? undefined : rollback?.taskId,
     startedAt: rollback?.whole ? new Date(rollback.beganAt) : row.startTime,
     endedAt: row.closeTime,

@@ -1,5 +1,7 @@
-import { isGrpcServiceError, WorkflowNotFoundError, type Client } from '@temporalio/client';
+import { isGrpcServiceError, WorkflowNotFoundError, type Client, type Connection } from '@temporalio/client';
+import { ValueError } from '@temporalio/common';
 import { TaskNotFound } from './errors.js';
+import { undecodable } from './payloads.js';
 
 type Page = Awaited<ReturnType<Client['workflowService']['getWorkflowExecutionHistory']>>;
 export type HistoryEvent = NonNullable<NonNullable<Page['history']>['events']>[number];
@@ -15,13 +17,30 @@ export const notFound = (client: Client, id: string, cause: unknown) =>
     { cause },
   );
 
-export const describe = (client: Client, id: string) =>
+export const describe = (client: Client, id: string, runId?: string) =>
   client.workflow
-    .getHandle(id)
+    .getHandle(id, runId)
     .describe()
     .catch((error: unknown) => {
+      if (error instanceof ValueError) throw undecodable(id, error);
       throw error instanceof WorkflowNotFoundError ? notFound(client, id, error) : error;
     });
+
+export const RECEIVE_LIMIT = 'grpc.max_receive_message_length';
+
+/** With room to grow under gRPC's default limit of 4 MB. */
+const SMALL_HISTORY_BYTES = 1024 * 1024;
+
+/**
+ * How many of a run's events can be read in pages of the usual size. On a connection with the default limit, the rest
+ * have to come a transaction at a time.
+ */
+async function eventsInUsualPages(client: Client, id: string, runId?: string): Promise<number> {
+  const { channelArgs } = (client.connection as Partial<Connection>).options ?? {};
+  if (!channelArgs || channelArgs[RECEIVE_LIMIT] !== undefined) return Infinity;
+  const { historyLength, historySize = 0 } = await describe(client, id, runId);
+  return historySize < SMALL_HISTORY_BYTES ? historyLength : 0;
+}
 
 interface PageOptions {
   /** By default the latest run. */
@@ -37,11 +56,17 @@ export async function* pagesOf(
   workflowId: string,
   { runId, follow = false, signal, pageSize }: PageOptions = {},
 ): AsyncGenerator<HistoryEvent[]> {
-  const request = { namespace: client.options.namespace, execution: { workflowId, runId }, maximumPageSize: pageSize };
+  const request = { namespace: client.options.namespace, execution: { workflowId, runId } };
+  let usual = pageSize ? Infinity : await eventsInUsualPages(client, workflowId, runId);
   let nextPageToken: Uint8Array | undefined;
   do {
     const fetchPage = () =>
-      client.workflowService.getWorkflowExecutionHistory({ ...request, nextPageToken, waitNewEvent: follow });
+      client.workflowService.getWorkflowExecutionHistory({
+        ...request,
+        maximumPageSize: usual > 0 ? pageSize : 1,
+        nextPageToken,
+        waitNewEvent: follow,
+      });
     let page: Page;
     try {
       signal?.throwIfAborted();
@@ -51,7 +76,9 @@ export async function* pagesOf(
       signal?.throwIfAborted();
       throw isNotFound(error) ? notFound(client, workflowId, error) : error;
     }
-    yield page.history?.events ?? [];
+    const events = page.history?.events ?? [];
+    usual -= events.length;
+    yield events;
     nextPageToken = page.nextPageToken;
   } while (nextPageToken.length > 0);
 }

@@ -5,6 +5,7 @@ import { isComplete, type Ledger } from '../core/ledger.js';
 import { ROLLBACK_WORKFLOW } from '../protocol/names.js';
 import { TaskNotFound } from './errors.js';
 import { readRun, type RunHistory } from './history.js';
+import { rowsWhere } from './rows.js';
 
 /** One copy of a task's ledger. A task has several once it has continued as new, been reset or been rolled back late. */
 export interface TaskRecord {
@@ -53,7 +54,7 @@ async function listedRuns(client: Client, { id, runId }: RunHistory): Promise<st
   const query = plain && `WorkflowId ${plain === id ? '=' : 'STARTS_WITH'} ${quoted(plain)}`;
   for (const giveUpAt = Date.now() + 30_000; Date.now() < giveUpAt; await sleep(200)) {
     const runIds = [];
-    for await (const run of client.workflow.list({ query })) if (run.workflowId === id) runIds.push(run.runId);
+    for await (const run of rowsWhere(client, query)) if (run.workflowId === id) runIds.push(run.runId);
     if (runIds.includes(runId)) return runIds;
   }
   throw new Error(`Workflow "${id}" was reset, and Temporal's list of workflows does not show its new run yet.`);

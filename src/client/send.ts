@@ -5,7 +5,7 @@ import type { Letter } from '../core/transcript.js';
 import type { WithContext } from '../core/types.js';
 import { sizeOf } from '../core/values.js';
 import type { EarlierMessage, Posted, Start } from '../protocol/envelope.js';
-import { MESSAGE_SIGNAL } from '../protocol/names.js';
+import { MESSAGE_SIGNAL, STARTED_AS_TASK } from '../protocol/names.js';
 import { ConversationEnded, TaskConflict, TaskNotFound, TaskRefused } from './errors.js';
 import { RunEvents, runsBack, transcriptOf, type Reply, type TaskEvent, type TranscriptItem } from './events.js';
 import { describe } from './pages.js';
@@ -52,6 +52,7 @@ export async function send<Output>(
       workflowId: id,
       taskQueue,
       args: [start],
+      memo: STARTED_AS_TASK,
       staticDetails: WHERE_TO_LOOK,
       signal: MESSAGE_SIGNAL,
       signalArgs: [posted],

@@ -20,22 +20,27 @@ const NOTHING: Usage = { events: 0, bytes: 0 };
 
 /** What a step may still add to history if it is to be settled and, where it has to be, undone. */
 function owedBy(step: Step, contextBytes: number): Usage {
+  // Whatever is larger than a value may be is in external storage.
+  const inHistory = (value: unknown) => Math.min(sizeOf(value), LIMITS.valueBytes);
+  const captured = !step.policy?.capture ? 0 : step.before ? inHistory(step.before) : LIMITS.valueBytes;
   const rounds = (count: number, resultBytes: number): Usage => ({
     events: count * WORST_ROUND.events,
-    bytes: count * (WORST_ROUND.bytes + 2 * (sizeOf(step.input) + contextBytes)) + resultBytes,
+    bytes: count * (WORST_ROUND.bytes + 2 * (sizeOf(step.input) + captured + contextBytes)) + resultBytes,
   });
   const effect = effectOf(step);
   if (step.state === 'applied' || step.state === 'undoing') {
-    return effect === 'write' ? rounds(1, 2 * sizeOf(step.output)) : NOTHING;
+    return effect === 'write' ? rounds(1, 2 * inHistory(step.output)) : NOTHING;
   }
   if (!['pending', 'held', 'sending'].includes(step.state)) return NOTHING;
   if (step.policy?.hold) return rounds(2, LIMITS.heldResultBytes);
-  return effect === 'write' ? rounds(2, 3 * LIMITS.valueBytes) : rounds(1, LIMITS.valueBytes);
+  return effect === 'write' ? rounds(2, 3 * LIMITS.valueBytes + captured) : rounds(1, LIMITS.valueBytes);
 }
 
 /** The room in one workflow's history, shared by all of its tasks. */
 export class Budget {
   stepsInFlight = 0;
+  /** The bytes of results in external storage, all of which a replay has to fetch. */
+  offloaded = 0;
   private used: Usage;
   private readonly owed: Usage = { ...NOTHING };
   private readonly reserved = new Map<Step, Usage>();
@@ -53,6 +58,10 @@ export class Budget {
     this.used = { ...this.used, events: this.used.events + EVENTS_PER_TIMER };
   }
 
+  countOffloaded(bytes: number): void {
+    this.offloaded += bytes;
+  }
+
   /** Sets aside what the step needs in its present state. */
   reserve(step: Step, contextBytes: number): void {
     this.set(step, owedBy(step, contextBytes));
@@ -63,7 +72,7 @@ export class Budget {
   }
 
   hasGrownPast({ events, bytes }: Usage): boolean {
-    return this.used.events > events || this.used.bytes > bytes;
+    return this.used.events > events || this.used.bytes + this.offloaded > bytes;
   }
 
   get hasRoomForNewWork(): boolean {

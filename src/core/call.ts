@@ -20,12 +20,18 @@ export async function runStep(task: Task, step: Step): Promise<StepResult> {
   task.reserveFor(step);
   task.stopIfOutOfRoom();
 
-  if (!step.policy?.hold) {
-    await awaitApprovals(task, [step]);
-    // The last look for a cancel, or for a message that was sent while the model was thinking.
-    const lastLook = effectOf(step) === 'irreversible' || (task.inbox && effectOf(step) !== 'read');
-    if (lastLook && !task.interrupted) await task.ports.flush();
-  }
+  if (!step.policy?.hold) await awaitApprovals(task, [step]);
+  if (!step.policy?.capture) return send(task, step);
+  return task.afterEarlierCaptures(async () => {
+    if (!task.interrupted && step.state === 'pending') await read(task, step, true);
+    return send(task, step);
+  });
+}
+
+async function send(task: Task, step: Step): Promise<StepResult> {
+  // The last look for a cancel, or for a message that was sent while the model was thinking.
+  const lastLook = effectOf(step) === 'irreversible' || (task.inbox && effectOf(step) !== 'read');
+  if (lastLook && !step.policy?.hold && !task.interrupted) await task.ports.flush();
 
   let output: Encoded;
   if (task.interrupted || step.state !== 'pending') drop(task, step, task.whyInterrupted);
@@ -43,13 +49,14 @@ export function drop(task: Task, step: Step, why: string): void {
   task.reserveFor(step);
 }
 
-async function read(task: Task, step: Step): Promise<Encoded> {
+/** A read tool's call, or a write's capture. If that cannot be had, the step fails. */
+async function read(task: Task, step: Step, capture?: true): Promise<Encoded> {
   const { ports } = task;
   for (let attempt = 1; ; attempt++) {
-    const answered = await ports.read(task.requestFor(step, attempt));
+    const answered = await ports.read({ ...task.requestFor(step, attempt), capture });
     task.absorb(answered);
     const { answer } = answered;
-    if (answer.kind === 'returned' || answer.kind === 'absent') return 'output' in answer ? answer.output : undefined;
+    if (!('problem' in answer)) return 'output' in answer ? answer.output : undefined;
 
     const { problem } = answer;
     const mayRetry = problem.kind !== 'rejected' && ports.budget.hasRoomForRetries;

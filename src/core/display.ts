@@ -26,6 +26,7 @@ export class Display {
       this.redactor.hideAlso(step.policy?.redact ?? []);
       this.redactor.learn(step.input);
       this.redactor.learn(step.output);
+      this.redactor.learn(step.before?.state);
     }
   }
 
@@ -39,11 +40,12 @@ export class Display {
 
   step(step: Step): StepView<Json | undefined> {
     const view = viewOf(step);
-    const { input, output, problem, why, warning, mended } = view;
+    const { input, output, before, problem, why, warning, mended } = view;
     return {
       ...view,
       input: this.value(input),
       output: this.value(output),
+      before: this.value(before),
       problem: problem && this.redactor.problem(problem),
       why: why && this.text(why),
       warning: warning && this.text(warning),

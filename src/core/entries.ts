@@ -40,11 +40,14 @@ export interface Reason {
   chain?: string[];
 }
 
-/** How one attempt, or one look-up with `reconcile`, ended. */
+/** How one attempt, one capture, or one look-up with `reconcile`, ended. */
 export type Answer = {
   /** Those of a read, whose values the ledger does not keep. */
   secrets?: string[];
+  /** The size of a value that is in external storage. */
+  offloaded?: number;
 } & (
+  | { kind: 'captured'; state?: Encoded }
   | { kind: 'returned'; output?: Encoded; notes?: Notes }
   | { kind: 'refused'; problem: Problem; retryAfter?: number }
   | { kind: 'unknown'; problem: Problem; limitAt: number }
@@ -87,7 +90,7 @@ export interface Called {
   problem?: Problem;
   /** The slips in a model's arguments that were put right. */
   mended?: string[];
-  /** Whose yes an agent's policy wants for it. */
+  /** Whose yes its tool, or an agent's policy, wants for it. */
   needs?: Needs;
 }
 

@@ -153,13 +153,10 @@ function inherit(ledger: Ledger, { steps, last }: Inherited): void {
 }
 
 function addStep(ledger: Ledger, called: Called): void {
-  const { step, tool, key, input, problem, mended } = called;
+  const { step, tool, key, input, problem, mended, needs } = called;
   if (step !== ledger.nextStep++) throw new Error(`The ledger is inconsistent: step ${step} is out of turn`);
   if (called.policy) ledger.policies.set(tool, called.policy);
   const policy = ledger.policies.get(tool);
-  const expiry = policy?.approvalExpiry;
-  const needs =
-    expiry === undefined ? called.needs : { operator: { expiry, reason: 'It cannot be undone.' }, ...called.needs };
   const delivery = { ...newDelivery(), problem };
   ledger.steps.push({ step, tool, key, input, policy, mended, needs, state: problem ? 'failed' : 'pending', delivery });
 }

@@ -17,14 +17,23 @@ export interface Settling extends Retry {
   reconcile?: true;
 }
 
+/** A task queue of the tool's own, and how long an attempt may wait in it. */
+export interface Route {
+  taskQueue: string;
+  wait: number;
+}
+
 /** What the engine needs to know of a tool. It is recorded at the tool's first call in a task, and then fixed. */
 export interface Policy {
   effect: Effect;
   forward: Settling;
   compensation?: Settling;
   hold?: true;
-  /** Absent if a call needs no approval. */
-  approvalExpiry?: number;
+  /** It reads what it is about to overwrite. */
+  capture?: true;
+  route?: Route;
+  /** A model sees what the tool shows it, and never the output. */
+  sealed?: true;
   /** More fields to hide wherever the tool's values are shown. */
   redact?: string[];
   /** These four apply to a model's calls. */

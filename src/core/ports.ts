@@ -1,6 +1,7 @@
 import type { Budget } from './budget.js';
 import type { Answered, Began, Called, Entry, Problem, Trace } from './entries.js';
 import type { Outcome } from './outcome.js';
+import type { Route } from './policy.js';
 import type { Question } from './questions.js';
 import type { Message } from './transcript.js';
 import type { Encoded, Json } from './values.js';
@@ -31,6 +32,11 @@ export interface AttemptRequest {
   input: Encoded;
   /** Set for a compensation. */
   undo?: { output: Encoded; overwrite?: true };
+  /** Set for the read of what the write is about to overwrite. */
+  capture?: true;
+  /** What that read gave. */
+  before?: { state?: Encoded };
+  route?: Route;
   lookUp?: true;
   /** With a look-up: when the first attempt that is in doubt was sent. */
   inDoubtSince?: number;

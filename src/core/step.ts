@@ -51,6 +51,8 @@ export interface Step {
   state: StepState;
   input: Encoded;
   output?: Encoded;
+  /** What its tool's `capture` read. */
+  before?: { state?: Encoded };
   notes?: Notes;
   mended?: string[];
   /** Whose yes it still needs. */
@@ -138,6 +140,11 @@ function noteAnswer(step: Step, answer: Answer): void {
   delete delivery.awaiting;
   if (effectOf(step) === 'read') delivery.attempts++;
   if (answer.kind === 'returned') return land(step, answer.output, answer.notes);
+  if (answer.kind === 'captured') {
+    step.before = { state: answer.state };
+    step.delivery = newDelivery();
+    return;
+  }
   if (answer.kind === 'absent') {
     if (isMissingTool(delivery.problem)) delivery.problem = { kind: 'error', message: 'No answer came.' };
     if (awaiting === 'late look-up' || answer.final) delete delivery.doubt;

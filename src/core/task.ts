@@ -25,6 +25,7 @@ export class Task {
   inbox?: { readonly hasMail: boolean };
   private readonly contextBytes: number;
   private callsInFlight = 0;
+  private latestCapture: Promise<unknown> = Promise.resolve();
 
   constructor(
     readonly ports: Ports,
@@ -62,6 +63,7 @@ export class Task {
 
   /** For an entry that a port returned, and so has recorded already. */
   absorb(entry: Entry): void {
+    if (entry.type === 'answered') this.ports.budget.countOffloaded(entry.answer.offloaded ?? 0);
     apply(this.ledger, entry);
   }
 
@@ -92,6 +94,9 @@ export class Task {
   stopIfOutOfRoom(): void {
     if (this.ledger.steps.length > LIMITS.steps) {
       this.stop({ kind: 'limit', code: 'steps', message: `The task made more than ${LIMITS.steps} calls.` });
+    } else if (this.ports.budget.offloaded > LIMITS.offloadedBytesPerRun) {
+      const message = `The task's large results come to more than ${LIMITS.offloadedBytesPerRun} bytes. Split the work up.`;
+      this.stop({ kind: 'limit', code: 'results', message });
     } else if (!this.ports.budget.hasRoomForNewWork) {
       const message = "One more step would leave no room in the workflow's history for a rollback. Split the work up.";
       this.stop({ kind: 'limit', code: 'history', message });
@@ -108,13 +113,20 @@ export class Task {
     }
   }
 
+  /** Side by side, one write could capture the other's state and then be undone last. */
+  afterEarlierCaptures<T>(captureAndWrite: () => Promise<T>): Promise<T> {
+    const done = this.latestCapture.then(captureAndWrite);
+    this.latestCapture = done.catch(() => undefined);
+    return done;
+  }
+
   async drain(): Promise<void> {
     await this.ports.wait(() => this.callsInFlight === 0);
   }
 
   requestFor(source: Step, attempt: number): AttemptRequest {
     const { name, agent, context, origin, trace } = this.ledger.began;
-    const { step, tool, key, input, output } = source;
+    const { step, tool, key, input, output, before, policy } = source;
     return {
       agent: agent ? name : undefined,
       taskId: origin.workflowId,
@@ -124,10 +136,12 @@ export class Task {
       tool,
       key,
       input,
+      before,
+      route: policy?.route,
       undo: source.state === 'undoing' ? { output, overwrite: source.delivery.overwrite } : undefined,
       attempt,
       timeout: settlingOf(source).timeout,
-      maxResultBytes: source.policy?.hold ? LIMITS.heldResultBytes : undefined,
+      maxResultBytes: policy?.hold ? LIMITS.heldResultBytes : undefined,
     };
   }
 

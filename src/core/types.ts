@@ -48,3 +48,26 @@ export type ToolResult<Output, Held extends boolean> = Held extends true ? Queue
 export interface TaskTypes<Input = unknown, Output = unknown> {
   readonly '~task'?: { input: Input; output: Output };
 }
+
+/** An agent goes by its `name`, and a saga by the name under which it is exported. */
+type NameOf<Definition, Key> = '~task' extends keyof Definition
+  ? Definition extends { tools: object; name: infer Name extends string }
+    ? Name
+    : Key & string
+  : never;
+
+/** The agents and sagas among a module's exports, by name. */
+export type TasksOf<Module> = {
+  [Key in keyof Module as NameOf<Module[Key], Key>]: Module[Key] extends TaskTypes<infer Input, infer Output>
+    ? { input: Input; output: Output }
+    : never;
+};
+
+export type Catalogue = Record<string, { input: unknown; output: unknown }>;
+
+/** With no module given, any name, input and output. */
+export type CatalogueOf<Module> = [Module] extends [never]
+  ? Catalogue
+  : TasksOf<Module> extends infer Tasks extends Catalogue
+    ? Tasks
+    : never;

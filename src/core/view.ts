@@ -15,6 +15,8 @@ export interface StepView<Value = unknown> {
   input: Value;
   /** Kept for every effect but `read`. */
   output?: Value;
+  /** What its tool's `capture` read before the write. */
+  before?: Value;
   /** Of the compensation, once that has begun. */
   attempts: number;
   /** How the latest attempt went wrong. */
@@ -38,11 +40,23 @@ export function viewOf(source: Step): StepView<Encoded> {
   else if (state === 'sending' && !awaiting && problem?.kind === 'rejected') state = 'failed';
   const settlesAt = state === 'unknown' || state === 'undoing' ? doubt?.settlesAt : undefined;
   const remarks = { problem, why, settlesAt, mended, warning: notes?.warning };
-  return { step, tool, effect: effectOf(source), key, state, input, output, attempts, ...remarks };
+  return {
+    step,
+    tool,
+    effect: effectOf(source),
+    key,
+    state,
+    input,
+    output,
+    before: source.before?.state,
+    attempts,
+    ...remarks,
+  };
 }
 
 export const withValues = (view: StepView<Encoded>, open: (encoded: Encoded) => unknown): StepView => ({
   ...view,
   input: open(view.input),
   output: open(view.output),
+  before: open(view.before),
 });

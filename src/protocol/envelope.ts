@@ -153,6 +153,7 @@ export type Beginning =
 
 /** The request and the result of each activity, without the envelope. */
 export interface Activities {
+  hasAgent: { request: { name: string }; result: { has: boolean } };
   begin: { request: BeginRequest; result: Beginning };
   prepare: { request: PrepareRequest; result: { entries: [Called] } };
   /** A prompt that was omitted is answered in kind, and then sent. */

@@ -1,7 +1,8 @@
 export const ACTIVITY_PREFIX = 'backstitch.';
 
-/** Those up to `verify` are local activities, and the rest are regular. */
+/** Those up to `verify` are local activities, but for a read on a task queue of its own. The rest are regular. */
 export const ACTIVITY = {
+  hasAgent: 'backstitch.hasAgent',
   begin: 'backstitch.begin',
   prepare: 'backstitch.prepare',
   think: 'backstitch.think',
@@ -40,6 +41,10 @@ export const ROLLBACK_WORKFLOW = 'backstitch.rollback';
 
 /** The field of a workflow's memo in which these two say what they are about. */
 export const MEMO = 'backstitch';
+
+/** These tell the workflows of tasks from the others on a task queue. The second is for the user's own. */
+export const STARTED_AS_TASK = { [MEMO]: 'task' };
+export const HAS_RUN_A_TASK = { [MEMO]: 'host' };
 
 /** The types of the failures with which a workflow or an update ends. */
 export const FAILURE = {

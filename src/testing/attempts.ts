@@ -34,7 +34,7 @@ export function startAttempt(world: World, request: AttemptRequest, reply: (answ
     const mayFetch = (sent: string) => fetched.push(sent) > 0 && kind !== 'fetch fails';
     const answers = await Promise.all(Array.from({ length: deliveries }, () => runTool(mayFetch)));
     if (fetched.length > 0) faults.fetching.add(name);
-    for (const each of answers)
+    for (const each of request.capture ? [] : answers)
       exchanges.push({ request, answer: kind === 'fetch fails' && fetched.length > 0 ? undefined : each });
     const what = [...new Set(answers.map((each) => describe(request, each)))].join(' and ');
     await world.note(`${name}: ${kind ? `${kind}; it ` : ''}${what}`, step);
@@ -42,7 +42,7 @@ export function startAttempt(world: World, request: AttemptRequest, reply: (answ
     return answers.find((each) => each.kind !== 'returned') ?? (answers.at(-1) as Answer);
   };
   const miss = async () => {
-    exchanges.push({ request });
+    if (!request.capture) exchanges.push({ request });
     await world.note(`${name}: ${kind}`);
   };
   /** The write has landed. What the tool makes of the dropped connection shows when it runs again and sends nothing. */
@@ -89,9 +89,15 @@ function strikeAt({ faults, scenario, firstSent }: World, request: AttemptReques
   const policy = scenario.host.registry.toolsOf(request.agent).get(request.tool)?.policy;
   const settling = request.undo ? policy?.compensation : policy?.forward;
   const safe = settling?.repeatable || settling?.keyRetention !== undefined;
-  const sort = request.lookUp ? 'lookUp' : policy?.effect === 'read' ? 'read' : safe ? 'safeWrite' : 'write';
+  const sort = request.lookUp
+    ? 'lookUp'
+    : policy?.effect === 'read' || request.capture
+      ? 'read'
+      : safe
+        ? 'safeWrite'
+        : 'write';
   const subject = faults.nameOf(request);
-  const call = request.undo ? `undo ${subject}` : subject;
+  const call = request.undo ? `undo ${subject}` : request.capture ? `capture ${subject}` : subject;
   const operation = request.lookUp ? `look up ${call}` : call;
   const beforeLookUp = sort === 'safeWrite' && settling?.reconcile;
   if (!firstSent.has(call)) firstSent.set(call, Date.now());
@@ -105,6 +111,7 @@ function strikeAt({ faults, scenario, firstSent }: World, request: AttemptReques
 
 function describe({ lookUp }: AttemptRequest, answer: Answer): string {
   if (answer.kind === 'absent') return 'found nothing';
+  if (answer.kind === 'captured') return `read ${clip(JSON.stringify(readable(answer.state)), 100)}`;
   if (answer.kind !== 'returned') {
     const error = { rejected: 'Rejected ', unavailable: 'Unavailable ' }[answer.problem.kind as string] ?? '';
     return `threw ${error}${JSON.stringify(clip(answer.problem.message, 200))}`;

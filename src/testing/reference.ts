@@ -52,6 +52,7 @@ export async function applyOutcome(run: Run, fresh: LoadedScenario, method: Meth
   const due = new Set(dueKeys(run));
   const undone = new Set(exchanges.flatMap(({ request }) => (method.withUndone && request.undo ? [request.key] : [])));
   const isRedone = ({ key, undo }: AttemptRequest) => (due.has(key) ? !undo : undone.has(key));
+  const captured = new Map<string, AttemptRequest['before']>();
   const ids = new Renaming(method.idFields);
   ids.learn([scenario.input ?? null, scenario.context ?? null], [fresh.input ?? null, fresh.context ?? null]);
 
@@ -65,7 +66,11 @@ export async function applyOutcome(run: Run, fresh: LoadedScenario, method: Meth
       undo: undo && { output: ids.rename(undo.output) },
       notAfter: undefined,
     };
-    const result = await attempt(fresh.host, again, { limitAt: Date.now() + request.timeout });
+    const send = (more?: Partial<AttemptRequest>) =>
+      attempt(fresh.host, { ...again, ...more }, { limitAt: Date.now() + request.timeout });
+    const read = request.before && !undo ? await send({ capture: true }) : undefined;
+    if (read?.kind === 'captured') captured.set(key, { state: read.state });
+    const result = await send({ before: captured.get(key) });
     if (result.kind !== 'returned' && isRedone(request)) return false;
     if (result.kind !== 'returned' || undo) continue;
     for (const { request: earlier, answer } of exchanges) {

@@ -2,6 +2,7 @@ import type { LanguageModel } from 'ai';
 import { z } from 'zod';
 import type { Agent } from '../activities/agent.js';
 import * as is from '../activities/definition-schemas.js';
+import { NO_LOG } from '../activities/log.js';
 import type { Host } from '../activities/prepare.js';
 import { Registry } from '../activities/registry.js';
 import type { Tool } from '../activities/tool.js';
@@ -66,9 +67,6 @@ function contradictionIn({ agent, saga, tools, model, messages, input }: Checked
   return messages && input !== undefined ? 'it has both `input` and `messages`' : undefined;
 }
 
-const ignore = () => undefined;
-const log = { debug: ignore, info: ignore, warn: ignore, error: ignore };
-
 /** Checking definitions takes longer than a run, and a sweep has thousands of runs. */
 const registries = new WeakMap<object, Promise<Registry>>();
 
@@ -79,10 +77,10 @@ export async function loadScenario(scenario: Checked, defaultId: string): Promis
   const saga = scenario.saga?.[SAGA];
 
   const definitions = agent ?? tools;
-  const registry = registries.get(definitions) ?? Registry.load(agent ? { agents: [agent] } : { tools });
+  const registry = registries.get(definitions) ?? Registry.load(agent ? { agents: [agent] } : { tools }, NO_LOG);
   registries.set(definitions, registry);
   return {
-    ...{ id, saga, messages, name: agent?.name ?? 'the saga', host: { registry: await registry, log, model } },
+    ...{ id, saga, messages, name: agent?.name ?? 'the saga', host: { registry: await registry, log: NO_LOG, model } },
     input: encode(scenario.input),
     context: encode(scenario.context),
     deadline: scenario.deadline ?? millisecondsOf(saga?.deadline),

@@ -4,18 +4,29 @@ import { hasAttributes } from '../client/setup.js';
 
 const CHECK_EVERY = 30_000;
 
-/** Whether the namespace has Backstitch's search attributes. No task ever waits for the answer. */
-export async function watchAttributes(client: Client, log: Log): Promise<{ present: () => boolean; stop: () => void }> {
-  const check = () => client.withDeadline(Date.now() + 5000, () => hasAttributes(client));
-  let present = await check().catch(() => false);
-  if (!present) log.info({}, 'tasks cannot be filtered by state or label until `backstitch setup` has run');
-  const timer = setInterval(
-    () =>
-      void check().then(
-        (now) => (present = now),
-        () => undefined,
-      ),
-    CHECK_EVERY,
-  ).unref();
-  return { present: () => present, stop: () => clearInterval(timer) };
+/** Keeps track of whether the namespace has Backstitch's search attributes. A task waits only for the first answer. */
+export class AttributeWatch {
+  private latest = Promise.resolve(false);
+  private timer?: NodeJS.Timeout;
+
+  constructor(private readonly log: Log) {}
+
+  readonly present = (): Promise<boolean> => this.latest;
+
+  start(client: Client): void {
+    const check = () => client.withDeadline(Date.now() + 5000, () => hasAttributes(client));
+    this.latest = check().catch(() => false);
+    void this.latest.then((present) => {
+      if (!present) this.log.info({}, 'tasks cannot be filtered by state or label until `backstitch setup` has run');
+    });
+    const update = () => {
+      const next = check();
+      next.then(() => void (this.latest = next)).catch(() => undefined);
+    };
+    this.timer = setInterval(update, CHECK_EVERY).unref();
+  }
+
+  stop(): void {
+    clearInterval(this.timer);
+  }
 }

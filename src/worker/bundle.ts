@@ -1,12 +1,13 @@
 import { existsSync } from 'node:fs';
+import { readFile } from 'node:fs/promises';
 import { resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import {
   bundleWorkflowCode,
   DefaultLogger,
   type BundleOptions,
-  type Logger,
   type WorkflowBundle,
+  type WorkflowBundleOption,
 } from '@temporalio/worker';
 import { DefinitionError } from '../activities/errors.js';
 
@@ -15,45 +16,76 @@ type Plugin = Extract<NonNullable<WebpackConfig['plugins']>[number], (...args: n
 
 const ownModule = (name: string) => fileURLToPath(new URL(`../workflows/${name}.js`, import.meta.url));
 
-/** Bundles the workflow of the agents together with the user's workflow file, if there is one. */
-export async function bundleWorkflows(
-  workflows?: string | URL,
-  {
-    logger = new DefaultLogger('WARN'),
-    agents = [],
-  }: { logger?: Logger; /** Checked for a clash with an export. */ agents?: string[] } = {},
-): Promise<WorkflowBundle> {
-  const entry = ownModule('bundle-entry');
-  const alias = workflows === undefined ? {} : { [ownModule('user-workflows')]: findWorkflowFile(workflows) };
-  let exported: string[] = [];
-  const listExports: Plugin = (compiler) =>
+const ENTRY = ownModule('bundle-entry');
+const INTERCEPTORS = ownModule('interceptors');
+
+/** An export of the entry, and so a name that no minifier changes. */
+const BUNDLE_MARK = '__backstitchBundle';
+
+/** Exports nothing. */
+export const NO_WORKFLOWS = ownModule('user-workflows');
+
+/** Adds Backstitch's workflows and interceptors to the user's. `agents` are checked for a clash with an export. */
+export function withOwnWorkflows(options: BundleOptions, agents: string[] = []): BundleOptions {
+  const { workflowsPath, workflowInterceptorModules = [], webpackConfigHook = (config) => config } = options;
+  if (workflowInterceptorModules.includes(INTERCEPTORS)) return options;
+  return {
+    ...options,
+    workflowInterceptorModules: [...workflowInterceptorModules, INTERCEPTORS],
+    webpackConfigHook: (config) =>
+      webpackConfigHook({
+        ...config,
+        plugins: [...(config.plugins ?? []), wrapWorkflowFile(workflowsPath, config.entry), refuseClashes(agents)],
+        optimization: { ...config.optimization, providedExports: true },
+      }),
+  };
+}
+
+/** Temporal's generated entry stays beside the user's file, so that whatever else it imports resolves as before. */
+const wrapWorkflowFile =
+  (workflowsPath: string, generated: WebpackConfig['entry']): Plugin =>
+  (compiler) =>
+    compiler.hooks.normalModuleFactory.tap('backstitch', (factory) =>
+      factory.hooks.beforeResolve.tap('backstitch', (wanted) => {
+        const { request, contextInfo } = wanted;
+        if (request === workflowsPath && [generated].flat().includes(contextInfo.issuer)) wanted.request = ENTRY;
+        else if (request === './user-workflows.js' && contextInfo.issuer === ENTRY) wanted.request = workflowsPath;
+      }),
+    );
+
+const refuseClashes =
+  (agents: string[]): Plugin =>
+  (compiler) =>
     compiler.hooks.afterCompile.tap('backstitch', ({ modules, moduleGraph }) => {
-      const module = [...modules].find((each) => each.nameForCondition() === entry);
-      const names = module && moduleGraph.getProvidedExports(module);
-      if (Array.isArray(names)) exported = names;
+      const module = [...modules].find((each) => each.nameForCondition() === ENTRY);
+      const exported = module && moduleGraph.getProvidedExports(module);
+      const clash = Array.isArray(exported) && agents.find((name) => name !== 'default' && exported.includes(name));
+      if (clash)
+        throw new DefinitionError(`Agent "${clash}" has the name of an export of the workflow file. Rename one.`);
     });
 
-  const bundle = await bundleWorkflowCode({
-    workflowsPath: entry,
-    workflowInterceptorModules: [ownModule('interceptors')],
-    logger,
-    webpackConfigHook: (config) => ({
-      ...config,
-      plugins: [...(config.plugins ?? []), listExports],
-      optimization: { ...config.optimization, providedExports: true },
-      resolve: { ...config.resolve, alias: { ...config.resolve?.alias, ...alias } },
-    }),
-  });
-  const shadowed = agents.find((name) => name !== 'default' && exported.includes(name));
-  if (shadowed)
-    throw new DefinitionError(`Agent "${shadowed}" has the name of an export of the workflow file. Rename one.`);
-  return bundle;
+/** Temporal's `bundleWorkflowCode`, with Backstitch's workflows added to those of the file, if there is one. */
+export async function bundleWorkflows(
+  workflows: string | URL = NO_WORKFLOWS,
+  options: Omit<BundleOptions, 'workflowsPath'> = {},
+): Promise<WorkflowBundle> {
+  const workflowsPath = findWorkflowFile(workflows);
+  return bundleWorkflowCode(withOwnWorkflows({ logger: new DefaultLogger('WARN'), ...options, workflowsPath }));
 }
 
 /** Like an import, `./workflows.js` also finds `./workflows.ts`, so that one path serves before and after a build. */
-function findWorkflowFile(location: string | URL): string {
+export function findWorkflowFile(location: string | URL): string {
   const path = String(location).startsWith('file:') ? fileURLToPath(location) : resolve(String(location));
   const found = [path, path.replace(/\.js$/, '.ts')].find((candidate) => existsSync(candidate));
   if (!found) throw new DefinitionError(`There is no workflow file at ${path}.`);
   return found;
+}
+
+/** With any other bundle a worker would start, and every task on it would wait for ever. */
+export async function checkBundle(bundle: WorkflowBundleOption): Promise<void> {
+  const code = 'code' in bundle ? bundle.code : await readFile(bundle.codePath, 'utf8');
+  if (code.includes(BUNDLE_MARK)) return;
+  throw new DefinitionError(
+    'The workflow bundle was built without Backstitch. Give `bundleWorkflowCode` the option `plugins: [new BackstitchPlugin()]`.',
+  );
 }

@@ -51,8 +51,13 @@ export class Metrics implements Meters {
     }
   }
 
-  onAttempt({ tool, undo, lookUp }: AttemptRequest, answer: Answer, isRead: boolean, milliseconds: number): void {
-    const operation = lookUp ? 'look_up' : undo ? 'compensation' : 'call';
+  onAttempt(
+    { tool, undo, lookUp, capture }: AttemptRequest,
+    answer: Answer,
+    isRead: boolean,
+    milliseconds: number,
+  ): void {
+    const operation = lookUp ? 'look_up' : undo ? 'compensation' : capture ? 'capture' : 'call';
     const inDoubt = answer.kind === 'unknown' && !lookUp && !isRead;
     const result = inDoubt ? 'unknown' : 'problem' in answer ? answer.problem.kind : 'success';
     this.count('tool_attempts', { tool, operation, result });

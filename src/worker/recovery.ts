@@ -59,7 +59,7 @@ export class Loader {
   /** Or each page of a large ledger would read its whole history again. */
   private latest?: { id: string; loaded: Loaded };
 
-  constructor(private readonly indexed: () => boolean) {}
+  constructor(private readonly indexed: () => Promise<boolean>) {}
 
   async load(client: Client, request: RequestOf<'load'>): Promise<ResultOf<'load'>> {
     const id = `${execution().runId} ${refOf(request.origin)}`;
@@ -97,7 +97,7 @@ export class Loader {
     }
 
     const entries = handOver(record.ledger, record.history.closedAt ?? Date.now(), !late || isFinal(record.ledger));
-    entries[0].began = { ...entries[0].began, indexed: this.indexed() || undefined };
+    entries[0].began = { ...entries[0].began, indexed: (await this.indexed()) || undefined };
     return entries;
   }
 }

@@ -5,6 +5,17 @@ import type { Log } from '../activities/log.js';
 import { messageOf } from '../core/text.js';
 import { HISTOGRAM_BUCKETS } from './metrics.js';
 
+const toRuntime = (level: keyof Log) => (fields: object, message: string) =>
+  void Runtime.instance().logger[level](message, fields);
+
+/** The logger of Temporal's runtime, as a log of Backstitch's. */
+export const runtimeLog: Log = {
+  debug: toRuntime('debug'),
+  info: toRuntime('info'),
+  warn: toRuntime('warn'),
+  error: toRuntime('error'),
+};
+
 /** Temporal's warnings and errors, as lines of the worker's log. */
 export const temporalLogger = (log: Log): Logger =>
   new DefaultLogger('WARN', ({ level, message, meta }) => {

@@ -25,8 +25,10 @@ export const localOptions = (timeout: number, summary?: string): LocalActivityOp
   summary,
 });
 
-export function writeOptions(request: AttemptRequest): ActivityOptions {
+export function attemptOptions(request: AttemptRequest): ActivityOptions {
   return {
+    taskQueue: request.route?.taskQueue,
+    scheduleToStartTimeout: request.route?.wait,
     startToCloseTimeout: request.timeout + TIMEOUT_MARGIN,
     heartbeatTimeout: request.timeout > HEARTBEAT_TIMEOUT ? HEARTBEAT_TIMEOUT : undefined,
     // Only the engine knows whether another attempt is safe.
@@ -37,4 +39,4 @@ export function writeOptions(request: AttemptRequest): ActivityOptions {
 
 /** What the Web UI's timeline shows. A tool's name has no characters that need escaping. */
 export const summaryOf = (request: AttemptRequest): string =>
-  `${request.lookUp ? 'look up ' : ''}${request.undo ? 'undo ' : ''}${stepLabel(request)}`;
+  `${request.lookUp ? 'look up ' : request.capture ? 'capture ' : ''}${request.undo ? 'undo ' : ''}${stepLabel(request)}`;

@@ -47,7 +47,7 @@ export async function converse(run: AgentRun): Promise<void> {
     } catch (error) {
       // A worker that lacks the agent for a while must not end a conversation that is under way.
       if (first || !(error instanceof ApplicationFailure) || error.type !== FAILURE.refused) throw error;
-      log.warn(error.message);
+      log.warn(String(error.details?.[0]));
       desk.refuseInbox();
     }
     await runState().published();

@@ -29,8 +29,13 @@ export interface Ended {
   ports: TemporalPorts;
 }
 
+/** Failure messages bypass payload codecs, and the cause may quote the input. */
 export const refusal = (why: string) =>
-  ApplicationFailure.nonRetryable(clip(`${why} Nothing was written.`), FAILURE.refused);
+  ApplicationFailure.nonRetryable(
+    'The task was refused. Its details say why.',
+    FAILURE.refused,
+    clip(`${why} Nothing was written.`),
+  );
 
 /** Runs one task in the current workflow. A cancel of the caller's scope becomes a rollback. */
 export function hostTask(spec: TaskSpec): Promise<Ended> {

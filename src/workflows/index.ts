@@ -6,4 +6,5 @@ export { TaskClosed } from '../core/task.js';
 export type { Queued } from '../core/transcript.js';
 export type { Stored } from '../core/types.js';
 export { ResultLost } from '../core/values.js';
+export { childTasks, type ChildOptions, type ChildTasks } from './child-tasks.js';
 export { defineSaga, TaskFailed, type RunOptions, type Saga } from './saga.js';

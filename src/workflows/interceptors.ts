@@ -1,13 +1,15 @@
 import {
   ApplicationFailure,
   ContinueAsNew,
-  defaultPayloadConverter,
   setCurrentDetails,
   type WorkflowInboundCallsInterceptor,
   type WorkflowInterceptorsFactory,
   type WorkflowInternalsInterceptor,
+  type WorkflowOutboundCallsInterceptor,
 } from '@temporalio/workflow';
+import { getActivator } from '@temporalio/workflow/internal';
 import { DECISION_SIGNAL, MESSAGE_SIGNAL, NOTICE_SIGNAL } from '../protocol/names.js';
+import { isTask } from './dispatch.js';
 import { pageOf } from './page.js';
 import { rollBackOpenTasks, runState, runStateIfAny, whenResetIsUnsafe } from './run-state.js';
 import { recoverFromReset } from './takeover.js';
@@ -65,7 +67,10 @@ const noUndecodableSignal: WorkflowInternalsInterceptor = {
     for (const { signalWorkflow: signal } of input.activation.jobs ?? []) {
       if (!signal || ![DECISION_SIGNAL, MESSAGE_SIGNAL, NOTICE_SIGNAL].includes(signal.signalName ?? '')) continue;
       try {
-        for (const payload of signal.input ?? []) defaultPayloadConverter.fromPayload(payload);
+        // The SDK has no public way to the converter that the bundle was built with.
+        const { payloadConverter, info } = getActivator();
+        const context = { type: 'workflow', namespace: info.namespace, workflowId: info.workflowId } as const;
+        for (const payload of signal.input ?? []) payloadConverter.fromPayload(payload, context);
       } catch {
         signal.input = [];
       }
@@ -74,7 +79,17 @@ const noUndecodableSignal: WorkflowInternalsInterceptor = {
   },
 };
 
+/** By default Temporal terminates a child when its parent closes, which would leave a task's writes behind. */
+const childTasksRollBack: WorkflowOutboundCallsInterceptor = {
+  startChildWorkflowExecution(input, next) {
+    const { workflowType, options } = input;
+    if (options.parentClosePolicy || !isTask(workflowType, options)) return next(input);
+    return next({ ...input, options: { ...options, parentClosePolicy: 'REQUEST_CANCEL' } });
+  },
+};
+
 export const interceptors: WorkflowInterceptorsFactory = () => ({
   inbound: [safeAfterReset, noTaskLeftOpen],
+  outbound: [childTasksRollBack],
   internals: [noUndecodableSignal, beforeEachActivation],
 });

@@ -17,6 +17,7 @@ import { decode, encode, type Encoded } from '../core/values.js';
 import type { Closing, Start } from '../protocol/envelope.js';
 import { FAILURE } from '../protocol/names.js';
 import { closeWorkflow, headline, hostTask, readStart, refusal, wasCancelled, type Ended } from './host-task.js';
+import { skipPromiseStacks } from './promise-stacks.js';
 import { runState } from './run-state.js';
 
 export type RunOptions = WithContext & {
@@ -32,7 +33,7 @@ export interface Saga<Input, Output> extends TaskTypes<Input, Stored<Output>> {
   run(input: Input, ...options: object extends RunOptions ? [RunOptions?] : [RunOptions]): Promise<Stored<Output>>;
 }
 
-/** What `saga.run` throws when the task did not commit. Uncaught, it fails the workflow. */
+/** What `saga.run` and a child task throw when the task did not commit. Uncaught, it fails the workflow. */
 export class TaskFailed extends ApplicationFailure {
   constructor(readonly outcome: NotCommitted) {
     super(headline(outcome), FAILURE[outcome.status], true, [outcome]);
@@ -51,14 +52,15 @@ export function defineSaga<Tools>() {
   ): Saga<Given, Output> => {
     const saga = { ...options, code } as SagaDefinition;
 
-    async function run(input: Given, { context, name, deadline }: RunOptions = {}): Promise<Stored<Output>> {
-      const start = orRefuse(() => ({ input: encode(input), context: encode(context), deadline }));
-      const outcome = await insideWorkflow((scope) => hostSaga(saga, start, scope, name));
+    async function run(input: Given, options: RunOptions = {}): Promise<Stored<Output>> {
+      const start = startOf(input, options);
+      const outcome = await insideWorkflow((scope) => hostSaga(saga, start, scope, options.name));
       if (outcome.status === 'committed') return decode(outcome.output) as Stored<Output>;
       throw wasCancelled(outcome) ? new CancelledFailure(headline(outcome)) : new TaskFailed(outcome);
     }
 
     async function workflow(start: Start) {
+      skipPromiseStacks();
       runState().isOneTask = true;
       return closeWorkflow(await hostSaga(saga, readStart(start), sagaScope()));
     }
@@ -68,11 +70,15 @@ export function defineSaga<Tools>() {
 
 const sagaScopes = new WeakSet<CancellationScope>();
 
+export function refuseInsideSaga(): void {
+  for (let outer: CancellationScope | undefined = CancellationScope.current(); outer; outer = outer.parent) {
+    if (sagaScopes.has(outer)) throw new Error('A task cannot run inside a saga, whose rollback would not undo it.');
+  }
+}
+
 /** The scope of a saga's code. No cancel reaches it from outside, so none can leave a rejection of its own unhandled. */
 function sagaScope(): CancellationScope {
-  for (let outer: CancellationScope | undefined = CancellationScope.current(); outer; outer = outer.parent) {
-    if (sagaScopes.has(outer)) throw new Error('A saga cannot run inside another, whose rollback would not undo it.');
-  }
+  refuseInsideSaga();
   const scope = new CancellationScope({ cancellable: true, parent: new CancellationScope({ cancellable: false }) });
   sagaScopes.add(scope);
   return scope;
@@ -111,9 +117,9 @@ async function hostSaga(
   });
 }
 
-function orRefuse<T>(convert: () => T): T {
+export function startOf(input: unknown, { context, deadline }: RunOptions): Start {
   try {
-    return convert();
+    return { input: encode(input), context: encode(context), deadline };
   } catch (error) {
     throw refusal(`The task's input or context cannot be stored: ${messageOf(error)}.`);
   }

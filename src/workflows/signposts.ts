@@ -1,4 +1,4 @@
-import { proxySinks, upsertSearchAttributes, workflowInfo } from '@temporalio/workflow';
+import { proxySinks, upsertMemo, upsertSearchAttributes, workflowInfo } from '@temporalio/workflow';
 import { REPEAT } from '../core/agent/repeats.js';
 import type { Entry } from '../core/entries.js';
 import { stepOf, type Ledger } from '../core/ledger.js';
@@ -6,6 +6,7 @@ import { isForOperator, type Question } from '../core/questions.js';
 import { mostPressing, stateOf } from '../core/standing.js';
 import { effectOf } from '../core/step.js';
 import type { Observation } from '../protocol/envelope.js';
+import { HAS_RUN_A_TASK, MEMO } from '../protocol/names.js';
 import { labelTerms } from '../protocol/search.js';
 import { closeQuestion, openQuestion, type Child } from './question-workflow.js';
 import type { Throttle } from './throttle.js';
@@ -42,6 +43,7 @@ export class Signposts {
 
   add(ledger: Ledger): void {
     this.ledgers = [...this.ledgers.filter(({ outcome }) => !outcome), ledger];
+    if (!ledger.began.indexed && !workflowInfo().memo?.[MEMO]) upsertMemo(HAS_RUN_A_TASK);
     this.post();
   }
 

@@ -7,6 +7,7 @@ import { Task } from '../core/task.js';
 import type { Closing, LateRollback } from '../protocol/envelope.js';
 import { FAILURE, NOTICE_SIGNAL } from '../protocol/names.js';
 import { closeWorkflow, refusal, type Ended } from './host-task.js';
+import { skipPromiseStacks } from './promise-stacks.js';
 import { runState } from './run-state.js';
 import { TemporalPorts } from './temporal-ports.js';
 
@@ -39,6 +40,7 @@ function takeOver(origin: Origin, reason: Reason): Promise<Ended> {
 
 /** The workflow that undoes a task after its own has ended. */
 export async function rollbackWorkflow({ origin, by, reason, conversation }: LateRollback): Promise<Closing> {
+  skipPromiseStacks();
   runState().isOneTask = true;
   const ended = await takeOver(origin, { kind: 'requested', message: `${by} asked for a rollback: ${reason}` });
   if (conversation) {

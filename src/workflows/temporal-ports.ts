@@ -25,12 +25,12 @@ import { sizeOf } from '../core/values.js';
 import { FORMAT, type Activities, type Envelope, type RequestOf, type ResultOf } from '../protocol/envelope.js';
 import { ACTIVITY, HOOK_TIMEOUT, MODEL_TIMEOUT } from '../protocol/names.js';
 import {
+  attemptOptions,
   localOptions,
   READ_HISTORY_OPTIONS,
   RECORD_OPTIONS,
   summaryOf,
   UNREPORTED_USAGE,
-  writeOptions,
 } from './activity-options.js';
 import type { RunState } from './run-state.js';
 
@@ -118,6 +118,7 @@ export class TemporalPorts implements Ports, Pick<AgentPorts, 'think' | 'verify'
   }
 
   async read(request: AttemptRequest): Promise<Answered> {
+    if (request.route) return this.attempt('read', request);
     try {
       return (await this.local('read', request, localOptions(request.timeout, summaryOf(request)))).entries[0];
     } catch (error) {
@@ -125,15 +126,8 @@ export class TemporalPorts implements Ports, Pick<AgentPorts, 'think' | 'verify'
     }
   }
 
-  async write(request: AttemptRequest): Promise<Answered> {
-    try {
-      return (await this.regular('write', { ...request, runId: workflowInfo().runId }, writeOptions(request)))
-        .entries[0];
-    } catch (error) {
-      const answered = unanswered(request, error);
-      this.record(answered);
-      return answered;
-    }
+  write(request: AttemptRequest): Promise<Answered> {
+    return this.attempt('write', { ...request, runId: workflowInfo().runId });
   }
 
   async think(request: ThinkRequest, interrupted: () => boolean): Promise<Thought> {
@@ -156,6 +150,16 @@ export class TemporalPorts implements Ports, Pick<AgentPorts, 'think' | 'verify'
 
   verify(request: VerifyRequest) {
     return this.local('verify', request, localOptions(HOOK_TIMEOUT));
+  }
+
+  private async attempt<Name extends 'read' | 'write'>(name: Name, request: RequestOf<Name>): Promise<Answered> {
+    try {
+      return (await this.regular(name, request, attemptOptions(request))).entries[0];
+    } catch (error) {
+      const answered = unanswered(request, error);
+      this.record(answered);
+      return answered;
+    }
   }
 
   private header(): Envelope {
@@ -198,9 +202,14 @@ export class TemporalPorts implements Ports, Pick<AgentPorts, 'think' | 'verify'
 }
 
 /** The worker died, or its answer was lost on the way. */
-function unanswered({ step, timeout }: AttemptRequest, error: unknown): Answered {
+function unanswered({ step, timeout, route }: AttemptRequest, error: unknown): Answered {
   const { cause } = error as { cause?: unknown };
-  const pastItsLimit = cause instanceof TimeoutFailure && cause.timeoutType === 'START_TO_CLOSE';
+  const timeoutType = cause instanceof TimeoutFailure && cause.timeoutType;
+  if (timeoutType === 'SCHEDULE_TO_START') {
+    const message = `Not sent: no worker took it from task queue "${route?.taskQueue}" in time.`;
+    return { type: 'answered', step, answer: { kind: 'refused', problem: { kind: 'unavailable', message } } };
+  }
+  const pastItsLimit = timeoutType === 'START_TO_CLOSE';
   const problem = { kind: 'error', message: `No answer came from the worker: ${causeOf(error)}` } as const;
   const limitAt = Date.now() + (pastItsLimit ? 0 : timeout);
   return { type: 'answered', step, answer: { kind: 'unknown', problem, limitAt } };

@@ -8,6 +8,9 @@ const BYTES_PER_WORKFLOW_TASK = 2.5 * 1024 * 1024;
 const OVERHEAD = 4096;
 const LARGEST_LOCAL_RESULT = LIMITS.valueBytes + LIMITS.contextBytes + LIMITS.summaryBytes + 2 * OVERHEAD;
 
+/** Temporal takes no larger payload, so whatever is larger is in external storage. */
+const LARGEST_INPUT = 2 * 1024 * 1024;
+
 /**
  * Keeps the activity inputs and local results of one workflow task within budget, and starts activities in the order
  * in which they were asked for, which is the order of their entries.
@@ -23,8 +26,9 @@ export class Throttle {
   constructor(private readonly fence: () => Promise<unknown>) {}
 
   regular<T>(inputBytes: number, start: () => Promise<T>): Promise<T> {
-    return this.admit(inputBytes + OVERHEAD, () => {
-      this.produced += inputBytes + OVERHEAD;
+    const bytes = Math.min(inputBytes, LARGEST_INPUT) + OVERHEAD;
+    return this.admit(bytes, () => {
+      this.produced += bytes;
       return this.flushing(start);
     });
   }
@@ -34,7 +38,7 @@ export class Throttle {
       this.localsRunning++;
       try {
         const result = await start();
-        this.produced += sizeOf(result);
+        this.produced += Math.min(sizeOf(result), LARGEST_LOCAL_RESULT - OVERHEAD);
         return result;
       } finally {
         this.produced += OVERHEAD;

@@ -35,3 +35,7 @@ test('the sweep in docs/testing.md is examples/sweep.test.ts, has under 30 lines
   expect(example.split('\n').length).toBeLessThan(30);
   expect((await run('examples/sweep.test.ts', [])).stdout).toMatch(/pass 1\b/);
 });
+
+test('the payment tools pass their sweep, on the stripe package and a stand-in for Stripe', async () => {
+  expect((await run('examples/payments/sweep.test.ts', [])).stdout).toMatch(/pass 2\b/);
+});

@@ -276,7 +276,7 @@ describe('a workflow that ends while a task is open', () => {
 
   test('cannot be a saga, since one saga inside another is refused', async () => {
     const { run, target } = engine.newTask();
-    expect((await run('nested')).reason.message).toContain('cannot run inside another');
+    expect((await run('nested')).reason.message).toContain('cannot run inside a saga');
     undoneInFull(target, 'a');
   });
 });

@@ -1,4 +1,4 @@
-import { execFile, spawn } from 'node:child_process';
+import { spawn } from 'node:child_process';
 import { randomUUID } from 'node:crypto';
 import { once } from 'node:events';
 import { mkdir, mkdtemp, rm, writeFile } from 'node:fs/promises';
@@ -7,11 +7,11 @@ import { expect, test } from '@jest/globals';
 import { defineAgent, Rejected } from 'backstitch';
 import { scriptedModel } from 'backstitch/testing';
 import { z } from 'zod';
+import { cliWith, execute, MAIN } from '../support/cli.js';
 import { collect, eventually, questionOf, useEngine } from '../support/harness.js';
 import { call } from '../support/scripts.js';
 import { fault, tools } from '../support/target.js';
 
-const MAIN = resolve('dist/cli/main.js');
 const pay = { ...tools.keyed, input: z.object({ name: z.string(), password: z.string() }) };
 const sender = defineAgent({
   name: 'sender',
@@ -21,27 +21,13 @@ const sender = defineAgent({
 const chatter = defineAgent({ name: 'chatter', model: scriptedModel([call('keyed', 'a'), 'Done.', 'Hello.']), tools });
 const engine = useEngine({ tools: { ...tools, pay }, agents: [sender, chatter], labels: ['tenant'] });
 
-const execute = (file, args) =>
-  new Promise((done) =>
-    execFile(file, args, { env: { ...process.env, TEMPORAL_TASK_QUEUE: engine.taskQueue } }, (error, out, errors) =>
-      done({
-        code: error?.code ?? 0,
-        out,
-        errors,
-        lines: () =>
-          out
-            .trim()
-            .split('\n')
-            .map((line) => JSON.parse(line)),
-      }),
-    ),
-  );
-const cli = (...args) => execute(process.execPath, [MAIN, ...args]);
+const env = { TEMPORAL_TASK_QUEUE: engine.taskQueue };
+const cli = cliWith(env);
 
 /** Runs a command that was printed, through a shell, as an operator would paste it. */
 const paste = (out, word) => {
   const line = out.split('\n').find((each) => each.startsWith('backstitch ') && each.includes(word));
-  return execute('bash', ['-c', line.replace('backstitch', `node ${MAIN}`).replace("'…'", "'it is back'")]);
+  return execute('bash', ['-c', line.replace('backstitch', `node ${MAIN}`).replace("'…'", "'it is back'")], { env });
 };
 
 test('an operator lists what is stuck, reads it, and pastes the command that resolves it', async () => {

@@ -19,6 +19,7 @@ export const operator = { by: 'on-call', reason: 'checked the target' };
  */
 export function useEngine(options = {}, { worker: withWorker = true } = {}) {
   const taskQueue = `test-${randomUUID()}`;
+  const { dataConverter } = options;
   const ids = [];
   const workers = [];
   const engine = {
@@ -65,15 +66,15 @@ export function useEngine(options = {}, { worker: withWorker = true } = {}) {
     const { connection, namespace } = await connect({}, (settings) =>
       Connection.connect({ ...settings, channelArgs: { 'grpc.max_receive_message_length': -1 } }),
     );
-    engine.temporal = new Client({ connection, namespace });
-    engine.tasks = await createClient({ taskQueue });
+    engine.temporal = new Client({ connection, namespace, dataConverter });
+    engine.tasks = await createClient({ taskQueue, dataConverter });
     if (withWorker) await engine.startWorker();
   });
 
   afterAll(async () => {
     try {
       await Promise.all(workers.map((worker) => worker.shutdown()));
-      expect(await replayFailures(engine.temporal, ids)).toEqual([]);
+      expect(await replayFailures(engine.temporal, ids, dataConverter)).toEqual([]);
     } finally {
       await engine.tasks.close();
       await engine.temporal.connection.close();
@@ -83,7 +84,7 @@ export function useEngine(options = {}, { worker: withWorker = true } = {}) {
   return engine;
 }
 
-async function replayFailures(temporal, ids) {
+async function replayFailures(temporal, ids, dataConverter) {
   const histories = [];
   for (const workflowId of ids) {
     const handle = temporal.workflow.getHandle(workflowId);
@@ -97,7 +98,7 @@ async function replayFailures(temporal, ids) {
   }
 
   const failures = [];
-  for await (const { workflowId, error } of Worker.runReplayHistories({ workflowBundle }, histories)) {
+  for await (const { workflowId, error } of Worker.runReplayHistories({ workflowBundle, dataConverter }, histories)) {
     if (error) failures.push(`${workflowId}: ${error.message}`);
   }
   return failures;

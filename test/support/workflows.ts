@@ -1,5 +1,15 @@
-import { ApplicationFailure, CancellationScope, continueAsNew, sleep } from '@temporalio/workflow';
-import { defineSaga, StepFailed, TaskFailed } from 'backstitch/workflow';
+import {
+  ApplicationFailure,
+  CancellationScope,
+  condition,
+  continueAsNew,
+  defineSignal,
+  executeChild,
+  setHandler,
+  sleep,
+  workflowInfo,
+} from '@temporalio/workflow';
+import { childTasks, defineSaga, StepFailed, TaskFailed } from 'backstitch/workflow';
 import { z } from 'zod';
 
 /**
@@ -144,3 +154,25 @@ export async function onePerRun([moves, ...rest]) {
   await script.run(moves);
   if (rest.length > 0) await continueAsNew(rest);
 }
+
+const childId = () => `${workflowInfo().workflowId}-child`;
+
+export async function awaitsChild(name, input, context) {
+  const run = childTasks()[name];
+  return run(input, { id: childId(), context }).catch((error) =>
+    error instanceof TaskFailed ? `${error.outcome.status}: ${error.outcome.reason.kind}` : Promise.reject(error),
+  );
+}
+
+/** Returns at the signal `go`, whatever has become of its child. */
+export async function leavesChild(name, input, { context, plainly } = {}) {
+  let go = false;
+  setHandler(defineSignal('go'), () => void (go = true));
+  const child = plainly
+    ? executeChild(name, { workflowId: childId(), args: [{ input, context }] })
+    : childTasks()[name](input, { id: childId(), context });
+  child.catch(() => undefined);
+  await condition(() => go);
+}
+
+export const childInSaga = defineSaga()(() => childTasks().script(['keyed inner'], { id: childId() }));

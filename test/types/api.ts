@@ -55,8 +55,8 @@ defineTool({ input, execute });
 defineTool({ input, execute, effect: 'write' });
 // @ts-expect-error -- a read has nothing to undo
 defineTool({ input, execute, effect: 'read', compensate: () => {} });
-// @ts-expect-error -- only an irreversible call is approved
-defineTool({ input, execute, effect: 'keep', approval: true });
+// @ts-expect-error -- only an irreversible call is held
+defineTool({ input, execute, effect: 'keep', hold: false });
 // @ts-expect-error -- what is found has to be what execute returns
 defineTool({ input, execute, effect: 'keep', reconcile: () => ({ status: 'found', output: 7 }) });
 // @ts-expect-error -- a duration needs a unit

@@ -27,15 +27,16 @@ test.each([
     withTool({ effect: 'irreversible' }),
     /`compensate` does not go with the effect 'irreversible'/,
   ],
+  ['a write that would be held', withTool({ hold: true }), /`hold` does not go with the effect 'write'/],
   [
-    'an approval that would never be asked',
-    withTool({ approval: true }),
-    /`approval` does not go with the effect 'write'/,
+    'a capture with nothing to restore it',
+    withTool({ effect: 'keep', compensate: undefined, capture: execute }),
+    /`capture` does not go with/,
   ],
   ['no execute', withTool({ execute: undefined }), /execute: expected a function/],
   ['a duration without a unit', withTool({ timeout: '30' }), /timeout: expected milliseconds or text/],
   ['unbounded retries', withTool({ retry: { attempts: Infinity } }), /retry.attempts/],
-  ['a shape in place of a schema', withTool({ input: { id: z.string() } }), /input: expected a zod 4 schema/],
+  ['a shape in place of a schema', withTool({ input: { id: z.string() } }), /input: expected a zod schema/],
   ['no description', withTool({ description: undefined }), /"book".*needs a description/],
   [
     'a date that a model cannot be shown',
@@ -78,14 +79,22 @@ test.each([
     /^Tool "book" is not valid/,
   ],
   ['a missing workflow file', { workflowsPath: 'nowhere.js' }, /no workflow file at .*nowhere.js/],
+])('%s stops the worker before it connects', async (_, options, message) => {
+  await expect(createWorker({ ...options, address: '127.0.0.1:1' })).rejects.toMatchObject({
+    name: 'DefinitionError',
+    message: expect.stringMatching(message),
+  });
+});
+
+test.each([
   [
     'an agent that a saga would hide',
     { agents: [{ ...agent, name: 'script' }], workflowsPath: 'test/support/workflows.ts' },
     /"script" has the name of an export/,
   ],
   ['nothing to run', {}, /nothing to run/],
-])('%s stops the worker before it connects', async (_, options, message) => {
-  await expect(createWorker({ ...options, address: '127.0.0.1:1' })).rejects.toMatchObject({
+])('%s stops the worker', async (_, options, message) => {
+  await expect(createWorker(options)).rejects.toMatchObject({
     name: 'DefinitionError',
     message: expect.stringMatching(message),
   });

@@ -1,9 +1,9 @@
-import type { z } from 'zod';
 import { millisecondsOf } from '../../core/duration.js';
 import type { Effect } from '../../core/policy.js';
 import { messageOf } from '../../core/text.js';
 import { fromContext, type FromContext } from '../agent.js';
 import { DefinitionError, Unavailable } from '../errors.js';
+import type { ArgsOf, InputOf, InputSchema } from '../input-schema.js';
 import { DEFAULT_TIMEOUT } from '../load-tool.js';
 import type {
   Applied,
@@ -24,14 +24,14 @@ type Compensation<Input, Output, Tx> =
   Undo<Input, Output, Tx> | ({ execute: Undo<Input, Output, Tx> } & AttemptOptions);
 
 /** A tool's definition, without the ways of settling that the barrier gives it. Its functions get `tx` besides. */
-export type BarrierToolDefinition<Tx, Schema extends z.ZodType, Output, TheEffect extends Effect, Hold> = ToolBasics<
+export type BarrierToolDefinition<Tx, Schema extends InputSchema, Output, TheEffect extends Effect, Hold> = ToolBasics<
   Schema,
   Output,
   TheEffect,
   Call & { tx: Tx }
 > &
   AttemptOptions &
-  EffectOptions<Compensation<z.output<Schema>, NoInfer<Output>, Tx>, Hold, 'keep'>;
+  EffectOptions<Compensation<InputOf<Schema>, NoInfer<Output>, Tx>, Hold, 'keep'>;
 
 interface Operation<Tx> extends AttemptOptions {
   execute: (subject: unknown, call: Call & { tx: Tx }) => unknown;
@@ -45,14 +45,14 @@ const SETTLING_OPTIONS = ['idempotent', 'repeatable', 'reconcile', 'settlingTime
  */
 export function withBarrier<
   Tx extends Transaction,
-  Schema extends z.ZodType,
+  Schema extends InputSchema,
   Output,
   const TheEffect extends Effect = 'write',
   const Hold extends boolean = true,
 >(
   database: FromContext<Database<Tx>>,
   definition: BarrierToolDefinition<NoInfer<Tx>, Schema, Output, TheEffect, Hold>,
-): DefinedTool<Schema, Output, TheEffect, Hold> {
+): DefinedTool<ArgsOf<Schema>, Output, TheEffect, Hold> {
   if (typeof database !== 'function') checkDatabase(database);
   const databaseFor = async ({ context }: Call) => {
     try {

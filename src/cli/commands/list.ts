@@ -42,12 +42,11 @@ export async function oldestFirst(found: AsyncIterable<Stuck>): Promise<Stuck[]>
 export const stuckTable = (rows: Stuck[]): string[] =>
   table(
     ['task', 'name', 'waiting', 'for', 'about', 'labels'],
-    rows.map(({ taskId, workflowId, name, question, labels }) => [
+    rows.map(({ taskId, workflowId, name, question, labels, undecodable }) => [
       workflowId,
       workflowId === taskId ? name : `rollback of ${taskId}`,
       since(question.askedAt),
-      inWords(question.kind),
-      stepLabel(question),
+      ...(undecodable ? ['a person', '(takes another data converter)'] : [inWords(question.kind), stepLabel(question)]),
       labelList(labels),
     ]),
   );

@@ -42,14 +42,15 @@ export class Results {
       return { status: 'error', message: `Failed, and had no effect: ${message}`, code, details };
     }
 
-    const { summary, warning, empty } = result.notes ?? {};
-    const whole = readable(result.output);
+    const { warning, empty } = result.notes ?? {};
+    const [output, summary] = step.policy?.sealed ? [result.notes?.summary] : [result.output, result.notes?.summary];
+    const whole = readable(output);
     const isRead = effectOf(step) === 'read';
     const status = isRead && (empty || isEmpty(whole)) ? 'empty' : 'success';
     const happened =
       status === 'empty' ? 'It ran, and found nothing.' : isRead ? 'It ran.' : `Applied, as step ${step.step}.`;
     const mended = step.mended && `Your arguments were mended: ${step.mended.join('; ')}.`;
-    const body = this.fit(whole, summary === undefined ? undefined : readable(summary), isLost(result.output));
+    const body = this.fit(whole, summary === undefined ? undefined : readable(summary), isLost(output));
     const message = [again || happened, mended, body.message].filter(Boolean).join(' ');
     return { status, message, result: body.result, warning };
   }

@@ -11,4 +11,4 @@ export const standingWrites = (ledger: Ledger): Step[] =>
 export const brief = (value: Encoded): string => clip(JSON.stringify(readable(value)), 100);
 
 export const describeWrite = (step: Step): string =>
-  `${stepLabel(step)}, ${brief(step.input)}${step.output === undefined ? '' : ` giving ${brief(step.output)}`}`;
+  `${stepLabel(step)}, ${brief(step.input)}${step.output === undefined || step.policy?.sealed ? '' : ` giving ${brief(step.output)}`}`;

@@ -1,0 +1,1 @@
+export { fromAiTool, type AiTool, type AiToolOptions } from './tool.js';
