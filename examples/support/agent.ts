@@ -63,7 +63,7 @@ const model = scriptedModel(({ prompt, messages, results }) => {
   const isNew = last?.role === 'user' && last.content.some((part) => part.type === 'text' && part.text === text);
   if (!isNew) {
     const failed = last?.role === 'user' || results.at(-1)?.status === 'error';
-    return failed ? { tool: 'abort', args: { reason: 'It did not go through.' } } : 'That is all done for you.';
+    return failed ? { tool: 'abort', args: { reason: 'It did not go through.' } } : 'Thank you for your request.';
   }
   const [orderId] = /o-\d+/.exec(text) ?? [];
   const [, address] = /send o-\d+ to ([^,]+)/i.exec(text) ?? [];

@@ -7,10 +7,9 @@ import { userOf, type User } from './tenants.js';
 
 const MAX_BODY_BYTES = 64 * 1024;
 
-const chatMessage = z.union([
-  z.strictObject({ messageId: z.string(), text: z.string() }),
-  z.strictObject({ messageId: z.string(), confirm: z.strictObject({ id: z.string(), confirmed: z.boolean() }) }),
-]);
+const messageId = z.string();
+const textMessage = z.strictObject({ messageId, text: z.string() });
+const confirmation = z.strictObject({ messageId, confirm: z.strictObject({ id: z.string(), confirmed: z.boolean() }) });
 const decision = z.strictObject({
   taskId: z.string(),
   questionId: z.string(),
@@ -54,7 +53,8 @@ export function supportApi(tasks: TaskClient, tokens: EventEmitter): Server {
   /** Streams the model's text as it comes, and then the reply. Only the reply says what has really happened. */
   async function chat({ user, request, response, signal }: Exchange, name: string) {
     const id = idOf(user, name);
-    const message = chatMessage.parse(await bodyOf(request));
+    const body = await bodyOf(request);
+    const message = 'confirm' in Object(body) ? confirmation.parse(body) : textMessage.parse(body);
     const onToken = ({ attempt, text }: Token) => emit(response, 'token', { attempt, text });
     tokens.on(id, onToken);
     try {

@@ -1,10 +1,12 @@
+import { createHash } from 'node:crypto';
 import type { Answer } from '../core/entries.js';
-import { compensationKey } from '../core/keys.js';
+import { compensationKey, derivedKey } from '../core/keys.js';
 import { LIMITS } from '../core/limits.js';
 import { TOOL_MISSING } from '../core/missing-tool.js';
 import type { AttemptRequest } from '../core/ports.js';
+import { asJsonText } from '../core/readable.js';
 import { Redactor } from '../core/redactor.js';
-import { decode, encodeResult, isLost, sizeOf, type Encoded } from '../core/values.js';
+import { decode, encodeResult, isLost, isRecord, type Encoded, type Large } from '../core/values.js';
 import { answerForThrown, Rejected, Unavailable } from './errors.js';
 import type { LoadedTool } from './load-tool.js';
 import type { Host } from './prepare.js';
@@ -25,7 +27,11 @@ export interface AttemptSetting {
 export async function attempt(host: Host, request: AttemptRequest, setting: AttemptSetting): Promise<Answer> {
   const tool = host.registry.toolFor(request);
   const isRead = tool?.policy.effect === 'read' || request.capture === true;
-  const key = request.undo ? compensationKey(request.key) : request.key;
+  const key = request.undo
+    ? compensationKey(request.key)
+    : request.capture
+      ? derivedKey(request.key, 'capture')
+      : request.key;
   const started = performance.now();
   const answer = await traceAttempt(request, key, () =>
     send(host, tool, key, request, setting).catch((thrown: unknown) => answerForThrown(thrown, setting.limitAt)),
@@ -127,9 +133,12 @@ async function send(
 function store({ offloads }: Host, given: unknown, maxBytes?: number): { value: Encoded; offloaded?: number } {
   if (offloads && maxBytes === undefined) {
     const value = encodeResult(given, LIMITS.offloadedBytes);
-    const bytes = sizeOf(value);
+    const json = JSON.stringify(value) ?? '';
+    const bytes = Buffer.byteLength(json);
     if (bytes <= LIMITS.valueBytes) return { value };
-    if (offloads(value)) return { value, offloaded: bytes };
+    const text = isRecord(value) && '$value' in value ? { text: asJsonText(decode(value)) } : {};
+    const large: Large = { $large: json, hash: createHash('sha256').update(json).digest('hex'), ...text };
+    if (!isLost(value) && offloads(large)) return { value: large, offloaded: bytes };
   }
   return { value: encodeResult(given, maxBytes) };
 }

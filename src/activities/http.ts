@@ -46,7 +46,8 @@ export function errorForFetch(target: string, error: unknown): Error {
 function buildRequest(call: Pick<Call, 'key'>, url: string | URL, { json, ...init }: HttpInit): Request {
   try {
     const headers = new Headers(init.headers);
-    headers.set('idempotency-key', call.key);
+    // A look-up that carried the write's key could be answered from the target's memory, or take the write's place there.
+    if (!('sentAt' in call)) headers.set('idempotency-key', call.key);
     if (json !== undefined && !headers.has('content-type')) headers.set('content-type', 'application/json');
     const body = json === undefined ? {} : { method: init.method ?? 'POST', body: JSON.stringify(json) };
     const request = new Request(url, { ...init, ...body, headers });

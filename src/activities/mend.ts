@@ -102,10 +102,11 @@ export class Mender {
     const { properties = {}, required = [], additionalProperties: rest } = schema;
     // While one of the tool's own fields is missing, an extra one may have been meant as that.
     const allGiven = Object.keys(properties).every((name) => Object.hasOwn(value, name));
+    const isFreeForm = path !== '' && rest !== false && Object.keys(properties).length === 0;
     const fields = Object.entries(value).flatMap(([name, field]): [string, unknown][] => {
       const at = path ? `${path}.${name}` : name;
       const declared = Object.hasOwn(properties, name) ? properties[name] : !schema.patternProperties && rest;
-      if (!declared && listsAllFields(schema)) {
+      if (!declared && listsAllFields(schema) && !isFreeForm) {
         const isCommentary = COMMENTARY.test(name) && typeof field === 'string';
         const harmless =
           field === null || field === '' || (this.isRead ? allGiven || isCommentary : allGiven && isCommentary);

@@ -55,9 +55,9 @@ export class Registry {
       const registry = new Registry(byName, await loader.load(tools), context, labels, loader);
       loader.report();
       return registry;
-    } catch (error) {
+    } finally {
+      // The worker may yet fail to start, and a server's process would then keep this one alive.
       await loader.release();
-      throw error;
     }
   }
 

@@ -24,6 +24,8 @@ export interface Imported {
 export class ToolLoader {
   private readonly sources = new Set<ToolSource>();
 
+  private readonly routed = new Map<string, unknown>();
+
   constructor(private readonly log: Log) {}
 
   /** The tools of an agent, or those that sagas call. */
@@ -37,13 +39,27 @@ export class ToolLoader {
         .catch((cause: unknown) => {
           throw new DefinitionError(`${describeTool(name, agent)} cannot be imported: ${messageOf(cause)}`, { cause });
         });
-      loaded.set(name, await loadTool(name, definition ?? tool, agent, this.log));
+      const one = await loadTool(name, definition ?? tool, agent, this.log);
+      this.refuseNamesake(one, imported ?? one.forward.execute, agent);
+      loaded.set(name, one);
     }
     return loaded;
   }
 
   report(): void {
     for (const source of this.sources) source.report(this.log);
+  }
+
+  /** The worker of a tool's own task queue knows it by its name alone. */
+  private refuseNamesake({ name, policy: { route } }: LoadedTool, identity: unknown, agent?: string): void {
+    if (!route) return;
+    const place = `${name} ${route.taskQueue}`;
+    if ((this.routed.get(place) ?? identity) !== identity) {
+      throw new DefinitionError(
+        `${describeTool(name, agent)} has the name and the task queue of another tool. Rename one.`,
+      );
+    }
+    this.routed.set(place, identity);
   }
 
   async release(): Promise<void> {

@@ -92,7 +92,7 @@ export interface Description {
 }
 
 /** `error` says that the target refused, so that nothing happened, although the call returned. */
-export type Check = undefined | void | 'empty' | { warning: string } | { error: string; code?: string };
+export type Check = undefined | void | 'empty' | { warning: string } | { error: string | undefined; code?: string };
 
 /** These shape what a model may do with the tool, and what it sees of the result. Sagas are not bound by them. */
 interface ModelOptions<Args, Input, Output> {

@@ -63,6 +63,7 @@ export function printStatus(session: Session, status: TaskStatus, siblings: Task
         `No worker has taken its work from task queue ${noWorker.taskQueue} for ${since(noWorker.since)}. Any cancel or answer waits for one.`,
       error && `Trouble: ${error}`,
       outcome?.status === 'committed' && outcome.output !== undefined && `Output: ${brief(outcome.output, 2000)}`,
+      ...steps.map((step) => step.warning && `Warning for ${stepLabel(step)}: ${step.warning}`),
       ...steps.map(
         ({ settlesAt = 0, ...step }) =>
           settlesAt > Date.now() && `${stepLabel(step)} is in doubt until ${new Date(settlesAt).toISOString()}.`,

@@ -10,6 +10,7 @@ import {
   ACTIVITY,
   ACTIVITY_PREFIX,
   FAILURE,
+  MEMO,
   QUESTION_WORKFLOW,
   ROLLBACK_SIGNAL,
   ROLLBACK_WORKFLOW,
@@ -32,6 +33,9 @@ export class RunHistory {
   /** Empty for a workflow of the user's own. */
   start: Start = {};
   workflowType = '';
+  /** It was started as a task, and not as a workflow of the user's own. */
+  isMarked = false;
+  readonly childTasks: string[] = [];
   /** How the workflow ended, in words. Absent while it runs. */
   closed?: string;
   /** Why the task never began. */
@@ -134,6 +138,7 @@ export class RunHistory {
     const started = event.workflowExecutionStartedEventAttributes;
     if (started) {
       this.workflowType = started.workflowType?.name ?? '';
+      this.isMarked = started.memo?.fields?.[MEMO] !== undefined;
       this.runId = started.originalExecutionRunId ?? '';
       this.firstRunId = started.firstExecutionRunId ?? '';
       this.previousRunId = started.continuedExecutionRunId || undefined;
@@ -161,6 +166,9 @@ export class RunHistory {
       this.workflowError = trouble
         ? await messageIn(this.client, trouble, this.context())
         : 'The workflow task failed.';
+    const initiated = event.startChildWorkflowExecutionInitiatedEventAttributes;
+    if (initiated?.memo?.fields?.[MEMO] && !initiated.workflowType?.name?.startsWith(ACTIVITY_PREFIX))
+      this.childTasks.push(initiated.workflowId ?? '');
     const child = event.childWorkflowExecutionStartedEventAttributes;
     const { workflowId: childId, runId: childRun } = child?.workflowExecution ?? {};
     if (child?.workflowType?.name === QUESTION_WORKFLOW && childId && childRun)

@@ -25,7 +25,8 @@ export async function decodeFirst(
 }
 
 export function undecodable(id: string, cause: unknown): Error {
-  const advice = "It takes the workers' data converter, with their codecs and external storage.";
+  const advice =
+    "It takes the workers' data converter, with their codecs and external storage: `dataConverter`, or --data-converter or --codec-endpoint. A task goes on without.";
   return new Error(`The history of "${id}" cannot be decoded: ${messageOf(cause)}. ${advice}`, { cause });
 }
 

@@ -2,6 +2,7 @@ import type { Client } from '@temporalio/client';
 import { refOf } from '../core/keys.js';
 import type { Ledger } from '../core/ledger.js';
 import { mostPressing } from '../core/standing.js';
+import { TaskNotFound } from './errors.js';
 import type { RunHistory } from './history.js';
 import { latestRecord, latestRecords, runsOf, stillOfConcern, type TaskRecord } from './records.js';
 import { noWorkerFor, requestOf, statusOf, type StatusOptions, type TaskStatus } from './status.js';
@@ -24,7 +25,11 @@ export async function currentStatus<Output>(
   const records = await recordsOf(client, history);
   const pressing = mostPressing(records.map(({ ledger }) => ledger));
   const record = records.find(({ ledger }) => ledger === pressing);
-  return record ? standingOf(client, history, record, options) : statusOf(history, undefined, options);
+  if (record) return standingOf(client, history, record, options);
+  const { id, closed, isMarked, refusal, childTasks } = history;
+  if (!closed || isMarked || refusal) return statusOf(history, undefined, options);
+  const children = childTasks.length > 0 ? ` Its child tasks: ${childTasks.slice(0, 10).join(', ')}.` : '';
+  throw new TaskNotFound(`Workflow "${id}" ${closed} with no task in its last run.${children}`);
 }
 
 /** Where a task stands now, which a late rollback may have taken out of its own workflow's history. */

@@ -1,6 +1,6 @@
 import { LIMITS } from './limits.js';
 import { effectOf, type Step } from './step.js';
-import { sizeOf } from './values.js';
+import { sizeInHistory, sizeOf } from './values.js';
 
 export interface Usage {
   events: number;
@@ -20,16 +20,14 @@ const NOTHING: Usage = { events: 0, bytes: 0 };
 
 /** What a step may still add to history if it is to be settled and, where it has to be, undone. */
 function owedBy(step: Step, contextBytes: number): Usage {
-  // Whatever is larger than a value may be is in external storage.
-  const inHistory = (value: unknown) => Math.min(sizeOf(value), LIMITS.valueBytes);
-  const captured = !step.policy?.capture ? 0 : step.before ? inHistory(step.before) : LIMITS.valueBytes;
+  const captured = !step.policy?.capture ? 0 : step.before ? sizeInHistory(step.before.state) : LIMITS.valueBytes;
   const rounds = (count: number, resultBytes: number): Usage => ({
     events: count * WORST_ROUND.events,
     bytes: count * (WORST_ROUND.bytes + 2 * (sizeOf(step.input) + captured + contextBytes)) + resultBytes,
   });
   const effect = effectOf(step);
   if (step.state === 'applied' || step.state === 'undoing') {
-    return effect === 'write' ? rounds(1, 2 * inHistory(step.output)) : NOTHING;
+    return effect === 'write' ? rounds(1, 2 * sizeInHistory(step.output)) : NOTHING;
   }
   if (!['pending', 'held', 'sending'].includes(step.state)) return NOTHING;
   if (step.policy?.hold) return rounds(2, LIMITS.heldResultBytes);

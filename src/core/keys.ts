@@ -21,6 +21,9 @@ export function stepKey(origin: Origin, step: number, tool: string, input: Encod
 
 export const compensationKey = (forwardKey: string): string => v5('compensate', forwardKey);
 
+/** For a request that goes with a step and is not its write, whose place it would otherwise take at the target. */
+export const derivedKey = (key: string, purpose: string): string => v5(JSON.stringify([key, purpose]), BACKSTITCH);
+
 /** Names a task apart from the workflow that holds it. */
 export const refOf = ({ namespace, workflowId, runId, ordinal }: Origin): string =>
   hashOf(JSON.stringify([namespace, workflowId, runId, ordinal]));

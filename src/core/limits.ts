@@ -5,7 +5,7 @@ export const LIMITS = {
   /** A task's input or output, a call's arguments, a tool's result, a model's reply. */
   valueBytes: 256 * KiB,
   /** A result or a captured state that goes to external storage, and all of them in one workflow run. */
-  offloadedBytes: 8 * 1024 * KiB,
+  offloadedBytes: 5 * 1024 * KiB,
   offloadedBytesPerRun: 128 * 1024 * KiB,
   /** No code reads the result of a held call, so only enough is kept to identify it. */
   heldResultBytes: 4 * KiB,

@@ -1,6 +1,6 @@
 import { configure } from 'safe-stable-stringify';
 import { LIMITS } from './limits.js';
-import { decode, isLost, type Encoded, type Json } from './values.js';
+import { decode, isLarge, isLost, type Encoded, type Json } from './values.js';
 
 function asJson(_name: string, value: unknown): unknown {
   if (typeof value === 'bigint') return value.toString();
@@ -18,11 +18,15 @@ export const inspect = (encoded: Encoded): unknown =>
 export const asJsonText = (value: unknown): string => inOrder(value, asJson) ?? 'null';
 
 /** Valid JSON for a model or a log, whatever the value was. */
-export const readable = (encoded: Encoded): Json => JSON.parse(asJsonText(inspect(encoded))) as Json;
+export const readable = (encoded: Encoded): Json =>
+  isLarge(encoded)
+    ? `[${encoded.$large.length} characters in external storage]`
+    : (JSON.parse(asJsonText(inspect(encoded))) as Json);
 
 /** A string as it is, and anything else as JSON. */
 export const asText = (encoded: Encoded): string =>
   typeof encoded === 'string' ? encoded : asJsonText(inspect(encoded));
 
 /** The same text for equal values, in whatever order their fields were written. */
-export const canonical = (encoded: Encoded): string => sorted(inspect(encoded), asJson) ?? '';
+export const canonical = (encoded: Encoded): string =>
+  isLarge(encoded) ? encoded.hash : (sorted(inspect(encoded), asJson) ?? '');

@@ -6,7 +6,7 @@ export type Json = null | boolean | number | string | Json[] | { [key: string]: 
 
 /**
  * A value as history holds it. Plain JSON is itself, so that people can read and type it. Anything richer is
- * `{ $value }`, and what is left of a value that could not be stored is `{ $lost, kept }`.
+ * `{ $value }`, one for external storage is `Large`, and what is left of a value that could not be stored is `{ $lost, kept }`.
  */
 export type Encoded = Json | undefined;
 
@@ -37,7 +37,7 @@ function isPlainJson(value: unknown, seen: Set<object>, depth: number): boolean 
   const children: unknown[] = /^(Map|Set)$/.test(tagOf(value)) ? [...(value as Set<unknown>)] : Object.values(value);
   let plain = Array.isArray(value)
     ? children.length === value.length
-    : isPlainObject(value) && !('$value' in value) && !('$lost' in value);
+    : isPlainObject(value) && !('$value' in value) && !('$lost' in value) && !('$large' in value);
   // Every child is visited, for the limit on nesting.
   for (const child of children) plain = isPlainJson(child, seen, depth + 1) && plain;
   return plain;
@@ -77,6 +77,9 @@ const REVIVERS = {
   Buffer: (bytes: Uint8Array) => NodeBuffer?.from(bytes) ?? bytes,
   Data: ([data]: [unknown]) => data,
 };
+
+/** What it takes in history, where a large value has only a reference. */
+export const sizeInHistory = (encoded: Encoded): number => (isLarge(encoded) ? LIMITS.valueBytes : sizeOf(encoded));
 
 export const sizeOf = (value: unknown): number => new TextEncoder().encode(JSON.stringify(value)).length;
 
@@ -135,6 +138,11 @@ function salvage(value: unknown, maxBytes: number): Encoded {
 export const isLost = (encoded: Encoded): encoded is { $lost: string; kept: Json } =>
   isRecord(encoded) && typeof encoded.$lost === 'string';
 
+/** The JSON of an encoded value, as one string. To walk millions of small parts would time the workflow out. */
+export type Large = { $large: string; hash: string; /** For a model, if it is not that JSON. */ text?: string };
+
+export const isLarge = (encoded: Encoded): encoded is Large => isRecord(encoded) && typeof encoded.$large === 'string';
+
 /** Always a fresh copy, so that code which changes a value cannot change what the ledger holds. */
 export function decode(encoded: Encoded): unknown {
   if (typeof encoded !== 'object' || encoded === null) return encoded;
@@ -143,7 +151,9 @@ export function decode(encoded: Encoded): unknown {
     remnants.set(remnant, encoded);
     return remnant;
   }
-  return isRecord(encoded) && typeof encoded.$value === 'string' ? parse(encoded.$value, REVIVERS) : copy(encoded);
+  const own = isLarge(encoded) ? (JSON.parse(encoded.$large) as Json) : encoded;
+  if (isRecord(own) && typeof own.$value === 'string') return parse(own.$value, REVIVERS);
+  return own === encoded ? copy(own) : own;
 }
 
 /** A missing field must not read as `undefined`: a compensation would undo the wrong thing, or nothing. */

@@ -1,6 +1,6 @@
 import { existsSync } from 'node:fs';
 import { readFile } from 'node:fs/promises';
-import { resolve } from 'node:path';
+import { dirname, resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import {
   bundleWorkflowCode,
@@ -50,6 +50,9 @@ const wrapWorkflowFile =
         const { request, contextInfo } = wanted;
         if (request === workflowsPath && [generated].flat().includes(contextInfo.issuer)) wanted.request = ENTRY;
         else if (request === './user-workflows.js' && contextInfo.issuer === ENTRY) wanted.request = workflowsPath;
+        // Installed as a link to a folder, Backstitch has an SDK of its own, and two copies break a bundle.
+        else if (request.startsWith('@temporalio/') && contextInfo.issuer.startsWith(dirname(ENTRY)))
+          wanted.context = dirname(workflowsPath);
       }),
     );
 

@@ -96,6 +96,19 @@ test('what toModelOutput hid stays hidden from the model, and the compensation g
   expect(undone.doorCode).toBe('for-the-guest-only');
 });
 
+test.each([[{ error: 'Sold out.' }], [{ success: false, message: 'Sold out.' }]])(
+  'a result of %j is no success',
+  async (result) => {
+    const booking = existing({ execute: () => result });
+    const plain = await run(fromAiTool(booking, { compensate() {} }), { operator: () => undefined });
+    expect([plain.outcome, plain.questions[0].problem.message]).toEqual([undefined, 'Sold out.']);
+    const told = await run(
+      fromAiTool(booking, { compensate() {}, rejectedWhen: ({ message }) => message === 'Sold out.' }),
+    );
+    expect([told.questions, told.steps[0].state]).toEqual([[], 'failed']);
+  },
+);
+
 test('its JSON Schema is enforced, and its examples are checked', async () => {
   const inputSchema = jsonSchema({ type: 'object', properties: { nights: { type: 'integer', maximum: 30 } } });
   const { steps } = await run(fromAiTool(existing({ inputSchema }), { compensate() {} }), { args: { nights: 31 } });

@@ -70,6 +70,27 @@ test.each([
     { a: 'z' },
     /a: must be equal to one of the allowed values: \["x","y"\]/,
   ],
+  [
+    'an object of any fields',
+    object({ a: object({}) }),
+    { a: { notes: 'Call back', phone: null } },
+    { a: { notes: 'Call back', phone: null } },
+  ],
+  ['an unknown format', object({ a: { type: 'string', format: 'path' } }), { a: 'b' }, { a: 'b' }],
+  [
+    'a reference to itself',
+    object({ n: { ...number, minimum: 1 }, next: { $ref: '#' } }),
+    { next: { n: 0 } },
+    /next.n: must be >= 1/,
+  ],
+  ['a needless escape', object({ a: { type: 'string', pattern: '^\\_$' } }), { a: 'b' }, /a: must match/],
+  [
+    'a tuple of draft 7',
+    object({ a: { type: 'array', items: [{ ...number, minimum: 1 }] } }),
+    { a: [0] },
+    /a.0: must be >= 1/,
+  ],
+  ['nullable with no type', object({ a: { enum: ['x'], nullable: true } }), { a: null }, { a: null }],
   ['$async', object({ a: { ...number, minimum: 2 } }, { $async: true }), { a: 1 }, /a: must be >= 2/],
   ['a field that every object inherits', object({}, { required: ['toString'] }), {}, /required property 'toString'/],
 ])('a JSON Schema with %s', async (_, input, args, expected) => {

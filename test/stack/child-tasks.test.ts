@@ -25,6 +25,7 @@ test("a parent gets its child's output, or its rollback as TaskFailed", async ()
   await booked.parent.startWorkflow('awaitsChild', 'booker', 'Go.');
   await quit.parent.startWorkflow('awaitsChild', 'quitter', 'Go.');
   expect(await booked.parent.workflow.result()).toEqual({ seats: 2 });
+  await expect(booked.parent.handle.status()).rejects.toThrow(`Its child tasks: ${booked.child.id}`);
   expect(await quit.parent.workflow.result()).toBe('rolled_back: aborted');
   expect([booked.child.target.effects, quit.child.target.effects]).toEqual([['+a'], ['+a', '-a']]);
 });

@@ -24,6 +24,12 @@ const large = {
     effect: 'read',
     execute: ({ bytes }) => ({ id: 1, text: textOf(bytes) }),
   }),
+  rows: defineTool({
+    description: 'Reads.',
+    input: sized,
+    effect: 'read',
+    execute: ({ bytes }) => Array.from({ length: bytes / 20 }, (_, id) => ({ id, n: 1 })),
+  }),
   replace: defineTool({
     description: 'Writes.',
     input: sized,
@@ -36,6 +42,11 @@ const large = {
 
 const told = [];
 const agents = [
+  defineAgent({
+    name: 'hoarder',
+    model: scriptedModel([[1, 2, 3, 4].map((n) => ({ tool: 'rows', args: { bytes: 5e6 - 20 * n } })), 'Read.']),
+    tools: large,
+  }),
   defineAgent({
     name: 'chatter',
     model: scriptedModel([call('search', MARK), call('keyed', MARK), `Done, ${MARK}.`]),
@@ -146,6 +157,14 @@ describe('with external storage', () => {
     expect((await handle.status()).steps[0].output.text).toHaveLength(4e6);
     await engine.watched(await handle.rollback(operator)).result();
     expect(target.effects).toEqual(['+', '-4000000 4000000']);
+  });
+
+  test('several that are made of many small parts do not time the workflow out', async () => {
+    const calls = Array(4).fill(['rows', { bytes: 5e6 }]);
+    expect((await engine.newTask().run('calls', { calls, parallel: true, read: ['length'] })).output).toEqual(
+      Array(4).fill([250_000]),
+    );
+    expect((await engine.newTask().run('hoarder', 'Go.')).output).toBe('Read.');
   });
 
   test('a model can page to the end of one', async () => {

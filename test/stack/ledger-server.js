@@ -16,6 +16,9 @@ const TOOLS = ['add', 'peek', 'wipe', 'take.back'].map((name) => ({
   outputSchema,
 }));
 
+/** Of the calls that were served in this process. */
+export const keys = [];
+
 export const linesOf = (file) => readFileSync(file, 'utf8').split('\n').filter(Boolean);
 
 /** A call's `how` says what goes wrong after its effect. */
@@ -25,12 +28,14 @@ export function ledgerServer(file, { die, credential }) {
     const page = Number(params?.cursor ?? 0);
     return { tools: [TOOLS[page]], nextCursor: page < TOOLS.length - 1 ? `${page + 1}` : undefined };
   });
-  server.setRequestHandler('tools/call', async ({ params: { name: tool, arguments: args } }) => {
+  server.setRequestHandler('tools/call', async ({ params: { name: tool, arguments: args, _meta } }) => {
+    keys.push(`${tool} ${_meta?.['backstitch/idempotency-key']}`);
     const error = (message) => ({ isError: true, content: [{ type: 'text', text: message }] });
     if (args.how === 'refuse') return error(`Refused, for ${credential}.`);
     const line = `${tool === 'add' ? '+' : '-'}${args.name}${args.requestId ? ` ${args.requestId}` : ''}`;
     if (args.requestId && linesOf(file).includes(line)) return { content: [], structuredContent: { again: true } };
     if (tool !== 'peek') appendFileSync(file, `${line}\n`);
+    if (args.how === 'hang') Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 30_000);
     if (args.how === 'die') await die();
     if (args.how === 'throw') throw new Error('The database timed out.');
     return args.how === 'fail'
@@ -41,6 +46,9 @@ export function ledgerServer(file, { die, credential }) {
 }
 
 if (process.env.LEDGER_FILE) {
-  const options = { die: () => process.exit(1), credential: process.env.LEDGER_TOKEN };
+  const options = {
+    die: () => process.exit(1),
+    credential: process.env.LEDGER_TOKEN ?? process.argv.slice(2).join(' '),
+  };
   await ledgerServer(process.env.LEDGER_FILE, options).connect(new StdioServerTransport());
 }

@@ -13,7 +13,7 @@ import { mcpServer } from 'backstitch/mcp';
 import { scriptedModel, simulate } from 'backstitch/testing';
 import { historyText, useEngine } from '../support/harness.js';
 import { abort } from '../support/scripts.js';
-import { ledgerServer, linesOf } from './ledger-server.js';
+import { keys, ledgerServer, linesOf } from './ledger-server.js';
 
 const TOKEN = 'marker-token-0123456789';
 const folder = mkdtempSync(join(tmpdir(), 'backstitch-test-'));
@@ -138,6 +138,51 @@ test("each tenant's calls carry its own credential, and one that has none sends 
     runs.push(await simulate({ agent, input: 'Go.', context: { tenant } }));
   expect(credentials.map((each) => each.split('-').at(-1))).toEqual(['acme', 'acme', 'globex', 'globex']);
   expect(runs.map(({ steps }) => steps[0].state)).toEqual(['undone', 'undone', 'failed', 'failed']);
+});
+
+test("no other request carries a write's key, and arguments that the server would refuse are not sent", async () => {
+  const server = mcpServer(overHttp());
+  opened.push(server);
+  const add = server.tool('add', {
+    capture: (input, call) => server.call('peek', input, call),
+    compensate: async (_, call) => {
+      for (const name of ['a', 'b', { wrong: true }]) await server.call('take.back', { name }, call);
+    },
+  });
+  const agent = defineAgent({ name: 'clerk', model: scriptedModel([call('add', 'a'), abort]), tools: { add } });
+  keys.length = 0;
+  const { steps, questions } = await simulate({ agent, input: 'Go.' }, { operator: () => undefined });
+  expect([keys.slice(0, 2), new Set(keys).size]).toEqual([['peek undefined', `add ${steps[0].key}`], 4]);
+  expect(questions[0].problem).toMatchObject({
+    kind: 'rejected',
+    message: expect.stringContaining('name: must be string'),
+  });
+});
+
+test("a tenant's header is not overruled by the server's own provider, whose token is redacted too", async () => {
+  const authProvider = { token: async () => `${TOKEN}-service` };
+  const perContext = ({ tenant }) => (tenant ? { headers: { authorization: `Bearer ${TOKEN}-${tenant}` } } : {});
+  const agent = agentOn({ url: overHttp().url, authProvider, perContext }, [call('peek', 'r', 'refuse'), abort]);
+  credentials.length = 0;
+  for (const tenant of ['acme', undefined]) {
+    expect((await simulate({ agent, input: 'Go.', context: { tenant } })).steps[0].problem.message).toBe(
+      'Refused, for [redacted].',
+    );
+  }
+  expect(credentials.map((each) => each.split('-').at(-1))).toEqual(['acme', 'service']);
+});
+
+test('secrets among the arguments of a server are redacted, and one that hangs is replaced', async () => {
+  const args = ['test/stack/ledger-server.js', '--api-key', 'sesame', 'postgres://app:hunter2@db/x'];
+  const server = mcpServer({ command: process.execPath, args, env: { LEDGER_FILE: file } });
+  opened.push(server);
+  await expect(server.call('peek', { name: 'r', how: 'refuse' })).rejects.toThrow(
+    '--api-key [redacted] postgres://app:[redacted]@db/x',
+  );
+  await expect(server.call('add', { name: 'a', how: 'hang' }, { signal: AbortSignal.timeout(100) })).rejects.toThrow();
+  await sleep(3500);
+  await server.call('take.back', { name: 'a' }, { signal: AbortSignal.timeout(10_000) });
+  expect(linesOf(file)).toEqual(['+a', '-a']);
 });
 
 test.each([

@@ -71,3 +71,8 @@ test('with no worker on its queue, a write fails unsent and a compensation reach
     ['+b', '-b'],
   ]);
 });
+
+test('two tools of one name cannot share a task queue', async () => {
+  const agents = [defineAgent({ name: 'payer', model, tools: { pay: { ...tools.keyed, taskQueue: payments } } })];
+  await expect(engine.startWorker({ agents })).rejects.toThrow('has the name and the task queue of another tool');
+});

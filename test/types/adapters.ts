@@ -45,6 +45,12 @@ const book = fromAiTool(existing, {
 fromAiTool(existing, {});
 // @ts-expect-error -- no such field
 fromAiTool(existing, { compensate: ({ output }) => is(output.nothing) });
+const cautious = tool({ inputSchema: input, execute: async ({ nights }) => (nights ? { id: 'a' } : { error: 'No.' }) });
+fromAiTool(cautious, {
+  compensate: ({ output }) => is<string>(output.id),
+  rejectedWhen: ({ message }) => message === 'No.',
+});
+fromAiTool(cautious, { effect: 'keep', check: (output) => ('error' in output ? { error: output.error } : undefined) });
 const streaming = tool({
   inputSchema: input,
   async *execute() {

@@ -2,6 +2,7 @@ import type { Effect } from '../../core/policy.js';
 import { describeIssues } from '../../core/schema.js';
 import { messageOf } from '../../core/text.js';
 import type { Context } from '../../core/types.js';
+import { isRecord } from '../../core/values.js';
 import { DefinitionError, isRefusal, Rejected } from '../errors.js';
 import { loadInput, type InputSchema } from '../input-schema.js';
 import type { Call, DefinedTool, ToolOptions, Undoing } from '../tool.js';
@@ -12,13 +13,16 @@ export interface AiTool<Input, Output> {
   execute?: (input: Input, options: never) => AsyncIterable<Output> | PromiseLike<Output> | Output;
 }
 
+/** How such tools usually return an error. */
+type Failure = { error: string | object } | { success: false } | { ok: false } | { isError: true };
+
 export type AiToolOptions<Input, Output, TheEffect extends Effect, Hold, Before> = {
   /** Picks out the errors of its `execute` that mean that nothing happened. After any other, a write is in doubt. */
-  rejectedWhen?: (error: unknown) => boolean;
+  rejectedWhen?: (error: Error & { code?: unknown }) => boolean;
   /** What its functions get as `context`. By default the task's. */
   context?: (context: Context) => unknown;
-} & ToolOptions<Input, Input, Output, TheEffect> &
-  Undoing<Input, Output, Hold, Before>;
+} & ToolOptions<Input, Input, NoInfer<Output>, TheEffect> &
+  Undoing<Input, NoInfer<Exclude<Output, Failure>>, Hold, Before>;
 
 type Callback = (input: unknown, options: object) => unknown;
 
@@ -41,7 +45,7 @@ export function fromAiTool<
   Before = undefined,
 >(
   aiTool: AiTool<Input, Output>,
-  options: AiToolOptions<NoInfer<Input>, NoInfer<Output>, TheEffect, Hold, Before>,
+  options: AiToolOptions<NoInfer<Input>, Output, TheEffect, Hold, Before>,
 ): DefinedTool<Input, Output, TheEffect, Hold> {
   const tool = aiTool as Fields;
   const { description, inputSchema, inputExamples, execute, needsApproval, toModelOutput } = tool;
@@ -79,11 +83,16 @@ export function fromAiTool<
     async execute(input: unknown, { key, signal, context }: Call) {
       const given = { ...(await optionsFor(context, key)), abortSignal: signal };
       try {
-        return await lastOf(await execute.call(tool, input, given));
+        const output = await lastOf(await execute.call(tool, input, given));
+        if (own.effect !== 'read' && !own.check) throwIfFailure(output);
+        return output;
       } catch (cause) {
-        if (isRefusal(cause) || rejectedWhen?.(cause) !== true) throw cause;
         const { code } = Object(cause) as { code?: string };
-        throw new Rejected(messageOf(cause), { code, cause });
+        const error =
+          typeof cause === 'object' && cause && 'message' in cause ? (cause as Error) : new Error(messageOf(cause));
+        throw isRefusal(cause) || rejectedWhen?.(error) !== true
+          ? cause
+          : new Rejected(messageOf(cause), { code, cause });
       }
     },
   };
@@ -98,6 +107,15 @@ function contextParser(schema: unknown): (context: unknown) => unknown {
     if (parsed.success) return parsed.data;
     throw new Error(describeIssues(parsed.error.issues));
   };
+}
+
+/** Taken at its word, it would be a write that landed. Nor does it show that nothing happened. */
+function throwIfFailure(output: unknown): void {
+  if (!isRecord(output)) return;
+  const { error, success, ok, isError, message, code } = output;
+  if (!error && success !== false && ok !== false && isError !== true) return;
+  const said = [error, message].find((part) => part && part !== true) ?? 'The tool returned an error.';
+  throw Object.assign(new Error(messageOf(said)), { code });
 }
 
 /** A tool that streams gives its result last. */

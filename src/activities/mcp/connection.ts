@@ -1,4 +1,4 @@
-import { Client, type ClientOptions } from '@modelcontextprotocol/client';
+import { Client, SdkError, SdkErrorCode, type ClientOptions } from '@modelcontextprotocol/client';
 import { messageOf } from '../../core/text.js';
 import { Unavailable } from '../errors.js';
 import { withTimeLimit } from '../time-limit.js';
@@ -6,6 +6,15 @@ import { labelOf, redactorFor, transportFor, type Settings } from './settings.js
 
 /** A server may have to be downloaded before it starts. */
 export const START_TIMEOUT = 60_000;
+
+const PING_TIMEOUT = 3000;
+
+/** After a call has timed out. To end a server that is only slow could lose what it holds. */
+export const isHung = (client: Client): Promise<boolean> =>
+  client.ping({ timeout: PING_TIMEOUT }).then(
+    () => false,
+    (error: unknown) => error instanceof SdkError && error.code === SdkErrorCode.RequestTimeout,
+  );
 
 interface Session {
   client: Client;
@@ -35,7 +44,8 @@ export class Connection {
       () => action(session.client, () => this.retire(session)),
       (error: unknown) => {
         const { cause = error } = error as { cause?: unknown };
-        throw new Unavailable(`${this.label} could not be reached: ${this.redactor.text(messageOf(cause))}`);
+        const hint = 'command' in this.settings ? '. Its standard error may say why.' : '';
+        throw new Unavailable(`${this.label} could not be reached: ${this.redactor.text(messageOf(cause))}${hint}`);
       },
     );
     session.users.add(work);
@@ -54,7 +64,7 @@ export class Connection {
 
   private open(): Session {
     const client = new Client({ name: 'backstitch', version: '1' }, this.clientOptions);
-    const connect = async () => client.connect(transportFor(this.settings), { timeout: START_TIMEOUT });
+    const connect = async () => client.connect(transportFor(this.settings, this.redactor), { timeout: START_TIMEOUT });
     const session: Session = { client, ready: connect(), users: new Set() };
     client.onclose = () => this.retire(session);
     session.ready.catch(() => this.retire(session));

@@ -4,7 +4,7 @@ import { messageOf } from '../../core/text.js';
 import type { Context } from '../../core/types.js';
 import { isRefusal, Unavailable } from '../errors.js';
 import { Connection } from './connection.js';
-import { checkSettings, type Settings } from './settings.js';
+import { checkSettings, type HttpSettings, type Settings } from './settings.js';
 
 const IDLE_TIME = 5 * 60_000;
 
@@ -28,7 +28,7 @@ export class Pool {
       const own = await this.perContext(context);
       // Or a tenant that was not found would act with the server's own credentials.
       if (!own) throw new Error('it returned nothing');
-      settings = checkSettings({ ...this.settings, ...own });
+      settings = checkSettings({ ...inheritedBy(own, this.settings), ...own });
     } catch (cause) {
       throw isRefusal(cause)
         ? cause
@@ -54,4 +54,12 @@ export class Pool {
     this.byCaller.delete(id);
     await connection?.close();
   }
+}
+
+/** The server's own credential must neither stand in for a caller's, nor go to a caller's host. */
+function inheritedBy(own: Partial<HttpSettings>, settings: Settings): Settings {
+  if (!('url' in settings)) return settings;
+  const { name, url } = settings;
+  const isElsewhere = own.url !== undefined && new URL(own.url).origin !== new URL(url).origin;
+  return isElsewhere || own.headers || own.authProvider ? { name, url } : settings;
 }

@@ -1,16 +1,21 @@
+import type { JSONSchema7 } from '@ai-sdk/provider';
 import type { ClientOptions, Tool as ListedTool } from '@modelcontextprotocol/client';
 import { z } from 'zod';
 import type { Effect } from '../../core/policy.js';
+import { derivedKey } from '../../core/keys.js';
+import { canonical } from '../../core/readable.js';
+import { describeIssues } from '../../core/schema.js';
 import { messageOf } from '../../core/text.js';
 import type { Context } from '../../core/types.js';
-import { isRecord } from '../../core/values.js';
+import { encodeResult, isRecord } from '../../core/values.js';
 import * as is from '../definition-schemas.js';
 import { Rejected } from '../errors.js';
 import type { ArgsOf, InputSchema, JsonSchema } from '../input-schema.js';
+import { compileJsonSchema } from '../json-schema.js';
 import type { Log } from '../log.js';
 import { IMPORTED, type Imported, type ToolSource } from '../tool-loader.js';
 import type { Call, DefinedTool } from '../tool.js';
-import { START_TIMEOUT } from './connection.js';
+import { isHung, START_TIMEOUT } from './connection.js';
 import { Pool } from './pool.js';
 import { errorFor, McpToolError, outputOf } from './results.js';
 import { checkSettings, type HttpSettings, type StdioSettings } from './settings.js';
@@ -42,7 +47,7 @@ export class McpServer {
   private readonly rejectedWhen;
   private readonly pool: Pool;
   private listing?: Promise<void>;
-  private listed = new Map<string, ListedTool>();
+  private listed = new Map<string, ListedTool & { issuesOf: ReturnType<typeof compileJsonSchema> }>();
   private readonly declared = new Set<string>();
   private readonly source: ToolSource = { report: (log) => this.report(log), close: () => this.close() };
 
@@ -67,7 +72,7 @@ export class McpServer {
     options: McpToolOptions<Schema, TheEffect, Hold, Before>,
   ): DefinedTool<ArgsOf<Schema>, unknown, TheEffect, Hold> {
     this.declared.add(name);
-    const server = { find: this.find.bind(this), call: this.call.bind(this) };
+    const server = { find: this.find.bind(this), call: this.send.bind(this) };
     const imported: Imported = {
       source: this.source,
       definition: (more) => definitionOf(server, name, { ...options, ...more }),
@@ -75,31 +80,39 @@ export class McpServer {
     return { [IMPORTED]: imported } as object as DefinedTool<ArgsOf<Schema>, unknown, TheEffect, Hold>;
   }
 
-  /** Calls any of the server's tools, from a `capture`, a `reconcile` or a compensation. */
-  async call(
-    tool: string,
-    args: Args,
-    { key, signal, context }: Pick<Call, 'key' | 'signal' | 'context'>,
-  ): Promise<unknown> {
-    const connection = await this.pool.connectionFor(context);
-    const listed = this.listed.get(tool);
+  /** Calls any of the server's tools. From a `capture`, a `reconcile` or a compensation, pass that function's `call`. */
+  call(tool: string, args: Args, call?: Call): Promise<unknown> {
+    // Under the step's own key, a server would take this request for the write, or the write for this.
+    const isUndo = call && 'forwardKey' in call && !('sentAt' in call);
+    const key = isUndo ? derivedKey(call.key, `${tool} ${canonical(encodeResult(args))}`) : undefined;
+    return this.send(tool, args, { ...call, key });
+  }
+
+  private async send(tool: string, args: Args, { key, signal, context }: Partial<Call>): Promise<unknown> {
+    const connection = context ? await this.pool.connectionFor(context) : this.pool.main;
+    const { inputSchema = { type: 'object' }, issuesOf } = this.listed.get(tool) ?? {};
+    const { issues } = issuesOf?.(args) ?? {};
+    if (issues) throw new Rejected(`Not sent: invalid arguments for ${tool}: ${describeIssues(issues)}.`);
+
     return connection.use(CONNECT_PATIENCE, async (client, retire) => {
       try {
         const result = await client.callTool(
-          { name: tool, arguments: args, _meta: { [KEY_IN_META]: key } },
+          { name: tool, arguments: args, ...(key && { _meta: { [KEY_IN_META]: key } }) },
           {
-            ...{ signal, timeout: 2 ** 31 - 1, headers: { 'idempotency-key': key } },
+            ...(signal && { signal, timeout: 2 ** 31 - 1 }),
+            ...(key && { headers: { 'idempotency-key': key } }),
             // With its output schema, the SDK would throw over the result of a write that has landed.
-            toolDefinition: { name: tool, inputSchema: listed?.inputSchema ?? { type: 'object' } },
+            toolDefinition: { name: tool, inputSchema },
           },
         );
         return outputOf(result, tool);
       } catch (thrown) {
         const error = errorFor(thrown, tool, connection.label);
         error.message = connection.redactor.text(error.message);
-        if (!(error instanceof McpToolError)) {
-          if (!signal.aborted) retire();
-        } else if (this.rejectedWhen?.(error) === true) throw new Rejected(error.message, { cause: error });
+        if (error instanceof McpToolError && this.rejectedWhen?.(error) === true)
+          throw new Rejected(error.message, { cause: error });
+        if (signal?.aborted) void isHung(client).then((hung) => hung && retire());
+        else if (!(error instanceof McpToolError)) retire();
         throw error;
       }
     });
@@ -117,7 +130,7 @@ export class McpServer {
       const { tools } = await client.listTools(undefined, { cacheMode: 'bypass' }).catch((error: unknown) => {
         throw new Error(`${main.label} did not list its tools: ${main.redactor.text(messageOf(error))}`);
       });
-      this.listed = new Map(tools.map((tool) => [tool.name, tool]));
+      this.listed = new Map(tools.map((tool) => [tool.name, { ...tool, issuesOf: checkerOf(tool) }]));
     }));
     const tool = this.listed.get(name);
     if (tool) return tool;
@@ -129,6 +142,20 @@ export class McpServer {
     if (tools.length > 0)
       log.info({ server: this.pool.main.label, tools }, 'MCP tools that are not declared, and so not offered');
   }
+}
+
+/** A server's own refusal of arguments would leave the call in doubt. A schema that cannot be used checks nothing here. */
+function checkerOf({ inputSchema }: ListedTool): ReturnType<typeof compileJsonSchema> {
+  let check: ReturnType<typeof compileJsonSchema> | undefined;
+  return (args) => {
+    try {
+      return (check ??= compileJsonSchema(inputSchema as JSONSchema7, () => undefined))(
+        JSON.parse(JSON.stringify(args)),
+      );
+    } catch {
+      return undefined;
+    }
+  };
 }
 
 /** An MCP server, over stdio or streamable HTTP. Nothing is started until a worker loads one of its tools. */

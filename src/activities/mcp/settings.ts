@@ -1,3 +1,4 @@
+import { existsSync } from 'node:fs';
 import {
   isJSONRPCRequest,
   StreamableHTTPClientTransport,
@@ -10,6 +11,8 @@ import { Redactor } from '../../core/redactor.js';
 import { checkDefinition } from '../definition-schemas.js';
 
 export interface StdioSettings {
+  /** What messages call it. */
+  name?: string;
   command: string;
   args?: string[];
   /** Besides a few such as `PATH` and `HOME`, the server gets only these. */
@@ -20,6 +23,8 @@ export interface StdioSettings {
 }
 
 export interface HttpSettings {
+  /** What messages call it. */
+  name?: string;
   url: string | URL;
   headers?: Record<string, string>;
   authProvider?: StreamableHTTPClientTransportOptions['authProvider'];
@@ -30,15 +35,20 @@ export type Settings = StdioSettings | HttpSettings;
 const strings = z.record(z.string(), z.string());
 
 const stdioSchema = z.strictObject({
+  name: z.string().optional(),
   command: z.string().min(1),
   args: z.array(z.string()).optional(),
   env: strings.optional(),
-  cwd: z.string().optional(),
+  cwd: z.string().refine(existsSync, 'there is no such folder').optional(),
   stderr: z.enum(['inherit', 'ignore']).optional(),
 });
 
 const httpSchema = z.strictObject({
-  url: z.coerce.string().pipe(z.url({ protocol: /^https?$/ })),
+  name: z.string().optional(),
+  url: z.coerce
+    .string()
+    .pipe(z.url({ protocol: /^https?$/ }))
+    .refine((url) => !/^\w+:\/\/[^/]*@/.test(url), 'give credentials in `headers`'),
   // `fetch` would quote a value that it refuses.
   headers: z.record(z.string(), z.string().regex(/^[^\r\n\0]*\s*$/, 'expected one line')).optional(),
   authProvider: z.custom<HttpSettings['authProvider']>().optional(),
@@ -61,30 +71,45 @@ class HttpTransport extends StreamableHTTPClientTransport {
   }
 }
 
-export function transportFor(settings: Settings): Transport {
+export function transportFor(settings: Settings, redactor: Redactor): Transport {
   if ('command' in settings) return new StdioClientTransport(settings);
   const { url, headers, authProvider } = settings;
-  return new HttpTransport(new URL(url), { requestInit: { headers }, authProvider });
+  const noting: typeof fetch = (input, init) => {
+    hideWords(redactor, [new Headers(init?.headers).get('authorization') ?? '']);
+    return fetch(input, init);
+  };
+  return new HttpTransport(new URL(url), { requestInit: { headers }, authProvider, fetch: authProvider && noting });
 }
 
 /** Not the path, the query or the arguments, which often hold secrets. */
-export const labelOf = (settings: Settings): string =>
-  `The MCP server ${'command' in settings ? `"${settings.command}"` : `at ${new URL(settings.url).host}`}`;
+export function labelOf(settings: Settings): string {
+  if (settings.name) return `The MCP server "${settings.name}"`;
+  return `The MCP server ${'command' in settings ? `run by ${settings.command}` : `at ${new URL(settings.url).host}`}`;
+}
 
 const SHORTEST_CREDENTIAL = 12;
+
+/** By the word, since a server may quote a token without its "Bearer". */
+function hideWords(redactor: Redactor, values: string[]): void {
+  for (const word of values.flatMap((value) => value.split(/\s+/)))
+    if (word.length >= SHORTEST_CREDENTIAL) redactor.add(word);
+}
 
 /** For a server's errors, which may quote what it was given. */
 export function redactorFor(settings: Settings): Redactor {
   const redactor = new Redactor([]);
-  const named = 'command' in settings ? settings.env : settings.headers;
-  redactor.learn(named);
-  const url = 'url' in settings ? new URL(settings.url) : undefined;
-  const others = url
-    ? [...Object.values(named ?? {}), url.password, ...url.pathname.split('/'), ...url.searchParams.values()]
-    : Object.values(named ?? {}).flatMap((value) => /:\/\/[^/:]*:([^@]+)@/.exec(value)?.[1] ?? []);
-  // By the word, since a server may quote a token without its "Bearer".
-  for (const word of others.flatMap((value) => value.split(/\s+/))) {
-    if (!url || word.length >= SHORTEST_CREDENTIAL) redactor.add(word);
+  if ('url' in settings) {
+    const { pathname, searchParams } = new URL(settings.url);
+    redactor.learn(settings.headers);
+    hideWords(redactor, [...Object.values(settings.headers ?? {}), ...pathname.split('/'), ...searchParams.values()]);
+    return redactor;
   }
+  const { args = [], env = {} } = settings;
+  redactor.learn(env);
+  for (const [index, arg] of args.entries()) {
+    const [, flag, value = args[index + 1]] = /^--?([\w-]+)(?:=(.*))?$/.exec(arg) ?? [];
+    if (flag && value) redactor.learn({ [flag]: value });
+  }
+  for (const text of [...args, ...Object.values(env)]) redactor.add(/:\/\/[^/:]*:([^@]+)@/.exec(text)?.[1] ?? '');
   return redactor;
 }

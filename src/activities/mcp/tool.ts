@@ -49,28 +49,33 @@ export async function definitionOf(
   name: string,
   { keyArgument, ...options }: Args & { keyArgument?: string },
 ): Promise<object> {
-  const { compensate, effect } = options;
+  const { capture, compensate, effect } = options;
   const byCall =
     isRecord(compensate) && 'tool' in compensate ? (compensate as unknown as CallToUndo<unknown, unknown>) : undefined;
   // Where all is given, a worker that only routes the tool elsewhere needs no access to the server.
   const listed = options.input && options.description ? undefined : await server.find(name);
   if (listed && byCall) await server.find(byCall.tool);
 
-  async function execute(input: Args, call: Call) {
-    try {
-      return await server.call(name, keyArgument ? { ...input, [keyArgument]: call.key } : input, call);
-    } catch (error) {
-      throw effect === 'read' && error instanceof McpToolError ? new Rejected(error.message, { cause: error }) : error;
-    }
-  }
+  const execute = (input: Args, call: Call) =>
+    server.call(name, keyArgument ? { ...input, [keyArgument]: call.key } : input, call);
   return {
     description: listed?.description || listed?.title,
     input: listed && without(keyArgument, listed.inputSchema),
     ...options,
-    execute,
+    execute: effect === 'read' ? reading(execute) : execute,
+    ...(typeof capture === 'function' && { capture: reading(capture as typeof execute) }),
     ...(byCall && { compensate: undoing(server, byCall) }),
   };
 }
+
+/** Nothing can be in doubt after a read, so the server's error is its answer. */
+const reading = (read: (input: Args, call: Call) => unknown) => async (input: Args, call: Call) => {
+  try {
+    return await read(input, call);
+  } catch (error) {
+    throw error instanceof McpToolError ? new Rejected(error.message, { cause: error }) : error;
+  }
+};
 
 function undoing(server: Server, { tool, args, ...settling }: CallToUndo<unknown, unknown>): object {
   if (typeof args !== 'function') throw new Error('its `compensate` names a tool, and needs a function `args` too.');

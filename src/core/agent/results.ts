@@ -2,7 +2,7 @@ import { LIMITS } from '../limits.js';
 import { readable } from '../readable.js';
 import { effectOf } from '../step.js';
 import { QUEUED, type Shown } from '../transcript.js';
-import { isLost, sizeOf, type Json } from '../values.js';
+import { isLarge, isLost, sizeOf, type Json } from '../values.js';
 import type { Memory } from './memory.js';
 import type { WorkingAgent } from './working-agent.js';
 import type { Ran } from './turns.js';
@@ -44,7 +44,7 @@ export class Results {
 
     const { warning, empty } = result.notes ?? {};
     const [output, summary] = step.policy?.sealed ? [result.notes?.summary] : [result.output, result.notes?.summary];
-    const whole = readable(output);
+    const whole = isLarge(output) ? (output.text ?? output.$large) : readable(output);
     const isRead = effectOf(step) === 'read';
     const status = isRead && (empty || isEmpty(whole)) ? 'empty' : 'success';
     const happened =
@@ -90,7 +90,11 @@ export class Results {
   private keep(whole: Json): string {
     const { pages } = this.memory;
     const ref = `r${++this.memory.pagesMade}`;
-    pages.push([ref, textOf(whole)]);
+    const text = textOf(whole);
+    pages.push([ref, text]);
+    // By length first, since measuring a large result takes long.
+    while (pages.length > 1 && pages.some(([, page]) => page.length > LIMITS.pagesBytes)) pages.shift();
+    if (pages.length === 1) return ref;
     for (let bytes = sizeOf(pages); pages.length > 1 && bytes > LIMITS.pagesBytes;) bytes -= sizeOf(pages.shift());
     return ref;
   }
