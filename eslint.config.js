@@ -12,7 +12,7 @@ const LAYERS = {
   client: ['core', 'protocol'],
   worker: ['core', 'protocol', 'activities', 'client'],
   testing: ['core', 'activities'],
-  cli: ['core', 'protocol', 'client', 'worker'],
+  cli: ['core', 'protocol', 'activities', 'client', 'worker', 'testing'],
 };
 
 /** The only packages that these may import, since they run in the workflow sandbox. */

@@ -4,11 +4,12 @@ import type { z } from 'zod';
 import type { Fallbacks } from '../core/agent/plan.js';
 import type { Duration } from '../core/duration.js';
 import type { Outcome } from '../core/outcome.js';
-import type { Effect } from '../core/policy.js';
+import type { StepEffect } from '../core/policy.js';
 import type { Question } from '../core/questions.js';
 import type { Context, Stored, TaskTypes } from '../core/types.js';
 import type { StepView } from '../core/view.js';
 import type { AttemptOptions, Tool } from './tool.js';
+import type { Variant } from './variants.js';
 
 export type FromContext<Value> = Value | ((context: Context) => Value | PromiseLike<Value>);
 
@@ -18,7 +19,9 @@ export const fromContext = <Value>(value: FromContext<Value>, context: Context) 
 /** A valid call that the model has made, as the policy sees it. */
 export interface ProposedCall {
   tool: string;
-  effect: Effect;
+  /** The nested agents and sagas in which the call is made, outermost first, by the names of their tools. */
+  within: string[];
+  effect: StepEffect;
   input: unknown;
   context: Context;
   /** From 0 to 1, with `statesConfidence`. It is 0 if the model stated none. */
@@ -60,7 +63,9 @@ export interface AgentDefinition<Name extends string, Input extends z.ZodType, O
   tools: Record<string, Tool>;
   /** More tools, which the model is shown only once it has opened their group. */
   groups?: Record<string, { description: string; tools: Record<string, Tool> }>;
-  /** Sees each valid call. A throw denies it. */
+  /** Other versions of the agent to try on a share of its tasks, by name. It is asked at each task's start and each turn. */
+  variants?: (context: Context) => Record<string, Variant> | PromiseLike<Record<string, Variant>>;
+  /** Sees each valid call, also those of nested agents and sagas. A throw denies it. */
   policy?: (call: ProposedCall) => Verdict | PromiseLike<Verdict>;
   /** The user has to confirm every call but reads. */
   confirmWrites?: boolean;

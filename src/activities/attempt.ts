@@ -6,7 +6,16 @@ import { TOOL_MISSING } from '../core/missing-tool.js';
 import type { AttemptRequest } from '../core/ports.js';
 import { asJsonText } from '../core/readable.js';
 import { Redactor } from '../core/redactor.js';
-import { decode, encodeResult, isLost, isRecord, type Encoded, type Large } from '../core/values.js';
+import {
+  decode,
+  encodeResult,
+  isLost,
+  isRecord,
+  lost,
+  PREVIEW_MISSING,
+  type Encoded,
+  type Large,
+} from '../core/values.js';
 import { answerForThrown, Rejected, Unavailable } from './errors.js';
 import type { LoadedTool } from './load-tool.js';
 import type { Host } from './prepare.js';
@@ -23,6 +32,8 @@ export interface AttemptSetting {
   now?: number;
 }
 
+const NOT_SENT = 'This is a dry run, so there is no result. Go on as if the call had succeeded.';
+
 /** Runs one attempt of a tool or a compensation, or one look-up, and logs it. Never throws. */
 export async function attempt(host: Host, request: AttemptRequest, setting: AttemptSetting): Promise<Answer> {
   const tool = host.registry.toolFor(request);
@@ -37,7 +48,7 @@ export async function attempt(host: Host, request: AttemptRequest, setting: Atte
     send(host, tool, key, request, setting).catch((thrown: unknown) => answerForThrown(thrown, setting.limitAt)),
   );
   const durationMs = Math.round(performance.now() - started);
-  host.meters?.onAttempt(request, answer, isRead, durationMs);
+  if (!request.dryRun) host.meters?.onAttempt(request, answer, isRead, durationMs);
 
   const redactor = new Redactor(tool?.redact ?? []);
   redactor.learn(request.context);
@@ -47,7 +58,7 @@ export async function attempt(host: Host, request: AttemptRequest, setting: Atte
   // Errors often quote their request, and they go on to history, the model and operators.
   if ('problem' in answer) answer.problem = redactor.problem(answer.problem);
   const line = { task: request.taskId, step: request.step, tool: request.tool, key, attempt: request.attempt, args };
-  const what = `${request.undo ? 'compensation' : request.capture ? 'capture' : 'call'}${request.lookUp ? ' look-up' : ''}`;
+  const what = `${request.dryRun && !isRead ? 'preview of ' : ''}${request.undo ? 'compensation' : request.capture ? 'capture' : 'call'}${request.lookUp ? ' look-up' : ''}`;
   if ('problem' in answer) {
     const settlingTime = (request.undo ? tool?.policy.compensation : tool?.policy.forward)?.settlingTime ?? 0;
     const inDoubt = answer.kind === 'unknown' && !request.lookUp && !isRead;
@@ -71,8 +82,16 @@ async function send(
   { limitAt, signal: outer, now = Date.now() }: AttemptSetting,
 ): Promise<Answer> {
   const { taskId, undo, lookUp, capture, inDoubtSince, notAfter = Infinity } = request;
+  const isPreview = request.dryRun && !capture && tool?.policy.effect !== 'read';
+  if (isPreview && undo) return { kind: 'returned' };
+  const forModel = request.agent !== undefined && !tool?.forCode && request.maxResultBytes === undefined;
+  if (isPreview && !tool?.preview) {
+    const output = forModel ? NOT_SENT : lost(PREVIEW_MISSING);
+    return { kind: 'returned', output, notes: tool?.showModel && { summary: NOT_SENT } };
+  }
+
   const operation = undo ? tool?.compensation : tool?.forward;
-  const run = capture ? tool?.capture : lookUp ? operation?.reconcile : operation?.execute;
+  const run = isPreview ? tool?.preview : capture ? tool?.capture : lookUp ? operation?.reconcile : operation?.execute;
   if (!tool || !run) {
     const missing = !tool ? 'such tool' : `\`${capture ? 'capture' : operation ? 'reconcile' : 'compensate'}\` for it`;
     throw new Unavailable(`Not sent: the worker has no ${missing}. Deploy one that has.`, { code: TOOL_MISSING });
@@ -113,7 +132,6 @@ async function send(
     // Nothing reads what a compensation returns.
     if (undo) return { kind: 'returned' };
     const { value: stored, offloaded } = store(host, output, request.maxResultBytes);
-    const forModel = request.agent !== undefined && request.maxResultBytes === undefined;
     return {
       kind: 'returned',
       output: stored,

@@ -11,9 +11,14 @@ import type { LoadedAgent } from './load-agent.js';
 import { contextOf, type Host } from './prepare.js';
 import { traceBeginning } from './tracing.js';
 import { validate, type Validated } from './validate.js';
+import { chooseVariant } from './variants.js';
 
 /** Checks what a task was started with, and fixes what it needs from the worker for good. */
-export async function begin({ registry, indexed }: Host, request: BeginRequest, origin: Origin): Promise<Beginning> {
+export async function begin(
+  { registry, indexed, log }: Host,
+  request: BeginRequest,
+  origin: Origin,
+): Promise<Beginning> {
   const { name } = request;
   const agent = request.agent ? registry.agents.get(name) : undefined;
   if (request.agent && !agent) {
@@ -29,7 +34,8 @@ export async function begin({ registry, indexed }: Host, request: BeginRequest, 
   if (context.error !== undefined) return { refusal: `Invalid context for ${name}: ${context.error}.` };
   const began: Began = { type: 'began', name, agent: request.agent, origin, context: context.value, at: Date.now() };
   began.whole = request.whole || undefined;
-  began.indexed = (await indexed?.()) || undefined;
+  began.dryRun = request.dryRun || undefined;
+  began.indexed = (!began.dryRun && (await indexed?.())) || undefined;
   began.labels = labelsOf(registry.labels, contextOf({ began }));
   began.trace = traceBeginning(began, request.trace);
   if (!agent) return { entries: [began] };
@@ -38,7 +44,9 @@ export async function begin({ registry, indexed }: Host, request: BeginRequest, 
     ? { value: undefined }
     : await validate(agent.input, () => decode(request.input));
   if (input.error !== undefined) return { refusal: `Invalid input for ${name}: ${input.error}.` };
-  const plan = { ...agent.plan, fallbacks: await fallbacksOf(agent, contextOf({ began })) };
+  if (agent.variants) began.variant = await chooseVariant(agent, began, log);
+  const onOutcome = began.dryRun ? undefined : agent.plan.onOutcome;
+  const plan = { ...agent.plan, onOutcome, fallbacks: await fallbacksOf(agent, contextOf({ began })) };
   return { entries: [began], input: input.value, plan, deadline: agent.deadline };
 }
 

@@ -1,7 +1,9 @@
+import type { LanguageModel } from 'ai';
 import { z } from 'zod';
 import { millisecondsOf, NOT_A_DURATION } from '../core/duration.js';
 import { describeIssues } from '../core/schema.js';
 import { isRecord } from '../core/values.js';
+import type { FromContext } from './agent.js';
 import { DefinitionError } from './errors.js';
 
 /** Parses a definition, or throws an error that names it and what is wrong. */
@@ -34,3 +36,11 @@ export const name = z
   .regex(/^[a-z][\w-]{0,63}$/i, 'expected a letter, then up to 63 letters, digits, underscores or hyphens');
 
 export const toolsByName = z.custom<Record<string, unknown>>(isRecord, 'expected an object of tools by name');
+
+export const text = z.union([z.string().min(1), callable<() => string>()]);
+
+export const model = z.custom<FromContext<LanguageModel>>(
+  (value) =>
+    ['function', 'string'].includes(typeof value) || (isRecord(value) && typeof value.doGenerate === 'function'),
+  'expected an AI SDK language model, or a function of the context that returns one',
+);

@@ -17,6 +17,7 @@ export {
 export { DefinitionError, RecordChanged, Rejected, Unavailable } from './errors.js';
 export { httpRequest, type HttpInit } from './http.js';
 export type { InputSchema, JsonSchema } from './input-schema.js';
+export { agentTool, sagaTool } from './nested-tool.js';
 export {
   defineTool,
   type Applied,
@@ -30,3 +31,4 @@ export {
   type Tool,
   type ToolDefinition,
 } from './tool.js';
+export type { Variant } from './variants.js';

@@ -34,6 +34,10 @@ export interface LoadedTool {
   summarize?: OfResult<unknown>;
   showModel?: OfResult<unknown>;
   capture?: ToolFunction;
+  preview?: ToolFunction;
+  locks?: (input: unknown, context: Context) => unknown;
+  /** It is a nested saga's, so its results go to code although an agent runs the task. */
+  forCode?: true;
   entities?: OfResult<Record<string, unknown> | undefined>;
   policy: Policy;
   forward: Operation;
@@ -77,6 +81,9 @@ const definitionSchema = operation(5).extend({
   showModel: is.callable<LoadedTool['showModel']>().optional(),
   input: z.custom((value) => value, 'expected a zod schema or a JSON Schema'),
   capture: is.callable<ToolFunction>().optional(),
+  preview: is.callable<ToolFunction>().optional(),
+  locks: is.callable<LoadedTool['locks']>().optional(),
+  lockWait: is.positiveDuration.optional(),
   taskQueue: z.preprocess(
     (value) => (typeof value === 'string' ? { name: value } : value),
     z.strictObject({ name: z.string().trim().min(1).max(200), wait: is.positiveDuration.default(60_000) }).optional(),
@@ -101,12 +108,13 @@ function contradictionIn(definition: Definition): string | undefined {
     return "it has no way to be undone. Give it `compensate`, or set `effect` to 'read', 'irreversible' or 'keep'";
   }
   if (definition.wording && !definition.identity) return '`wording` goes only with `identity`';
+  if (definition.lockWait && !definition.locks) return '`lockWait` goes only with `locks`';
   if (definition.summarize && definition.showModel) return 'it takes either `summarize` or `showModel`';
   const misplaced =
     (effect !== 'write' && given('compensate', 'capture')) ||
     (effect !== 'irreversible' && given('hold')) ||
     (effect !== 'read' && given('cache')) ||
-    (effect === 'read' && given('reconcile', 'idempotent', 'repeatable', 'identity'));
+    (effect === 'read' && given('reconcile', 'idempotent', 'repeatable', 'identity', 'preview'));
   return misplaced ? `\`${misplaced}\` does not go with the effect '${effect}'` : undefined;
 }
 
@@ -160,6 +168,7 @@ function policyOf(definition: Definition): Policy {
     hold: (effect === 'irreversible' && hold) || undefined,
     capture: definition.capture && true,
     route: taskQueue && { taskQueue: taskQueue.name, wait: taskQueue.wait },
+    lockWait: definition.locks && (definition.lockWait ?? 300_000),
     sealed: definition.showModel && true,
     redact: redact.length > 0 ? redact : undefined,
     ...{ requires, identity, wording, cache: cache || undefined },

@@ -3,25 +3,46 @@ import { clip, messageOf } from '../core/text.js';
 import type { Context } from '../core/types.js';
 import { decode, isRecord } from '../core/values.js';
 import { HOOK_TIMEOUT } from '../protocol/names.js';
-import type { AgentTool, LoadedAgent } from './load-agent.js';
+import type { LoadedAgent } from './load-agent.js';
+import type { LoadedTool } from './load-tool.js';
 import { withTimeLimit } from './time-limit.js';
 
-/** What an agent's policy says of a valid call. Anything that is not a clear answer denies it. */
+interface Circumstances {
+  context: Context;
+  confidence: number;
+}
+
+/** Puts a valid call to each agent under which it is made, and notes on it what they want. */
 export async function judge(
+  agents: LoadedAgent[],
+  tool: LoadedTool,
+  called: Called,
+  circumstances: Circumstances,
+): Promise<void> {
+  for (const [depth, agent] of agents.entries()) {
+    const within = called.tool.split('.').slice(depth, -1);
+    if (!called.problem) Object.assign(called, await verdictOf(agent, tool, called, { ...circumstances, within }));
+  }
+}
+
+/** Anything that is not a clear answer denies the call. */
+async function verdictOf(
   agent: LoadedAgent,
-  tool: AgentTool,
-  call: { called: Called; context: Context; confidence: number },
+  tool: LoadedTool,
+  called: Called,
+  circumstances: Circumstances & { within: string[] },
 ): Promise<Pick<Called, 'problem' | 'needs'>> {
-  const { called, context, confidence } = call;
-  const { effect } = tool.policy;
+  const { effect, nested } = tool.policy;
+  // A saga is confirmed as one call, and a nested agent by each of its own.
+  const isConfirmed = effect !== 'read' && !tool.forCode && !(nested && 'plan' in nested);
   const deny = (why: string) => ({ problem: { kind: 'denied', message: clip(`Not allowed: ${why}`) } as const });
   const user = { expiry: agent.idleTimeout };
-  const needs: Needs | undefined = agent.confirmWrites && effect !== 'read' ? { ...called.needs, user } : called.needs;
+  const needs: Needs | undefined = agent.confirmWrites && isConfirmed ? { ...called.needs, user } : called.needs;
   if (!agent.policy) return { needs };
 
   let verdict: unknown;
   try {
-    const asked = { tool: tool.name, effect, input: decode(called.input), context, confidence };
+    const asked = { tool: tool.name, effect, input: decode(called.input), ...circumstances };
     verdict = await withTimeLimit(HOOK_TIMEOUT, undefined, () => agent.policy?.(asked));
   } catch (error) {
     return deny(`the policy failed (${messageOf(error)}).`);

@@ -1,29 +1,36 @@
 import type { LanguageModel } from 'ai';
-import type { Answer, Called, Needs, Problem } from '../core/entries.js';
+import { z } from 'zod';
+import { forDryRun } from '../core/dry-run.js';
+import type { Answer, Began, Called, Needs, Problem } from '../core/entries.js';
 import { stepKey } from '../core/keys.js';
+import { LIMITS } from '../core/limits.js';
 import { TOOL_MISSING } from '../core/missing-tool.js';
 import type { AttemptRequest, Position, PrepareRequest } from '../core/ports.js';
 import { Redactor } from '../core/redactor.js';
-import { clip } from '../core/text.js';
+import { qualified } from '../core/scope.js';
+import { clip, messageOf } from '../core/text.js';
 import type { Context } from '../core/types.js';
 import { decode, type Encoded } from '../core/values.js';
 import { HOOK_TIMEOUT } from '../protocol/names.js';
+import * as is from './definition-schemas.js';
+import type { LoadedAgent } from './load-agent.js';
 import type { LoadedTool } from './load-tool.js';
 import type { Log } from './log.js';
+import { judge } from './policy-hook.js';
 import type { Registry } from './registry.js';
 import { withTimeLimit } from './time-limit.js';
 import { validate } from './validate.js';
 
 export interface Meters {
   onAttempt(request: AttemptRequest, answer: Answer, isRead: boolean, milliseconds: number): void;
-  onModelCall(agent: string, tool: string, validity: 'valid' | 'mended' | 'invalid'): void;
+  onModelCall(began: Began, tool: string, validity: 'valid' | 'mended' | 'invalid'): void;
 }
 
 export interface Host {
   registry: Registry;
   log: Log;
-  /** In place of each agent's own. */
-  model?: LanguageModel;
+  /** In place of an agent's own, unless it returns nothing. */
+  modelFor?: (agent: LoadedAgent, isNested: boolean) => LanguageModel | undefined;
   meters?: Meters;
   /** Whether the namespace has Backstitch's search attributes. */
   indexed?: () => Promise<boolean>;
@@ -50,9 +57,10 @@ export async function prepare(
   toolName: string,
   args: () => unknown,
 ): Promise<Called> {
-  const { began, nextStep: step, known } = position;
+  const { began, nextStep: step, known, within } = position;
   const tool = tools.get(toolName);
-  const name = clip(toolName, 64);
+  // A dot in a name that no tool has must not make it that of a nested one.
+  const name = qualified(within, clip(toolName, 64).replaceAll('.', '_'));
   const validated = tool && (await validate(tool.input.schema, args, { redactor: new Redactor(tool.redact) }));
   const input = validated && 'value' in validated ? validated.value : undefined;
 
@@ -60,18 +68,46 @@ export async function prepare(
   const invalid = (message: string) => ({ kind: 'invalid', message: clip(message) }) as const;
   if (!validated) problem = invalid(`There is no such tool. The tools are: ${[...tools.keys()].join(', ') || 'none'}.`);
   else if (validated.error !== undefined) problem = invalid(`Invalid arguments: ${validated.error}.`);
-  const policy = known.includes(name) ? undefined : tool?.policy;
+  const locks = tool && !problem ? locksOf(tool, input, position) : undefined;
+  if (locks && 'error' in locks) problem = invalid(`Its tool's \`locks\` failed: ${locks.error}`);
+
+  const policy = !tool || known.includes(name) ? undefined : began.dryRun ? forDryRun(tool.policy) : tool.policy;
   const needs = tool && !problem ? await needsOf(tool, input, position) : undefined;
+  const key = stepKey(began.origin, step, name, input);
+  const resources = locks && 'resources' in locks && !began.dryRun ? locks.resources : undefined;
   return {
     type: 'called',
     step,
     tool: name,
-    key: stepKey(began.origin, step, name, input),
+    key,
     input,
     policy,
     problem,
     needs,
+    locks: resources,
+    within: within?.step,
   };
+}
+
+const resourcesSchema = z.array(z.string().min(1).max(LIMITS.resourceLength)).max(LIMITS.locksPerCall);
+
+function locksOf(
+  { locks }: LoadedTool,
+  input: Encoded,
+  position: Position,
+): { resources?: string[] } | { error: string } | undefined {
+  if (!locks) return undefined;
+  try {
+    const named = is.checkDefinition(
+      'what it returned',
+      resourcesSchema,
+      [locks(decode(input), contextOf(position))].flat(),
+    );
+    // Sorted, so that no two calls take the same locks in opposite orders.
+    return { resources: named.length > 0 ? [...new Set(named)].sort() : undefined };
+  } catch (error) {
+    return { error: messageOf(error) };
+  }
 }
 
 /** Only a clear no from the tool's own test spares a call its approval. */
@@ -92,11 +128,12 @@ async function needsOf(
 
 /** The same for a call that saga code makes. */
 export async function prepareForSaga({ registry, log }: Host, request: PrepareRequest): Promise<Called> {
-  const tools = registry.toolsOf(undefined);
-  const called = await prepare(request, availableTools(tools, contextOf(request)), request.tool, () =>
-    decode(request.args),
-  );
-  if (called.problem && !tools.has(request.tool)) called.problem.code = TOOL_MISSING;
+  const { agents, tools } = registry.placeOf(request);
+  const context = contextOf(request);
+  const called = await prepare(request, availableTools(tools, context), request.tool, () => decode(request.args));
+  const tool = tools.get(request.tool);
+  if (called.problem && !tool) called.problem.code = TOOL_MISSING;
+  if (tool && !called.problem) await judge(agents, tool, called, { context, confidence: 1 });
   logRefusal(log, request, called);
   return called;
 }

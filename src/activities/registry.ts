@@ -1,10 +1,12 @@
 import { z } from 'zod';
-import type { AttemptRequest } from '../core/ports.js';
+import type { AttemptRequest, Position } from '../core/ports.js';
+import { ownName } from '../core/scope.js';
 import { MAX_LABELS } from '../protocol/search.js';
 import type { Agent } from './agent.js';
 import * as is from './definition-schemas.js';
 import { DefinitionError } from './errors.js';
 import { loadAgent, type LoadedAgent } from './load-agent.js';
+import type { Inner } from './load-nested.js';
 import type { LoadedTool } from './load-tool.js';
 import type { Log } from './log.js';
 import { ToolLoader } from './tool-loader.js';
@@ -29,6 +31,8 @@ const definitionsSchema = z.object({
 
 /** The agents and tools of one worker. */
 export class Registry {
+  private readonly flattened = new Map<string, Inner['tools']>();
+
   private constructor(
     readonly agents: Map<string, LoadedAgent>,
     private readonly sagaTools: Map<string, LoadedTool>,
@@ -61,13 +65,45 @@ export class Registry {
     }
   }
 
-  toolsOf(agent: string | undefined): Map<string, LoadedTool> {
-    return agent === undefined ? this.sagaTools : (this.agents.get(agent)?.tools ?? new Map<string, LoadedTool>());
+  /** By their names in a ledger, with those of nested agents and sagas. */
+  toolsOf(agent: string | undefined): Inner['tools'] {
+    if (agent === undefined) return this.sagaTools;
+    const tools = this.flattened.get(agent) ?? new Map(flatten(this.agents.get(agent)?.tools));
+    if (tools.size > 0) this.flattened.set(agent, tools);
+    return tools;
+  }
+
+  /** The agents under which a call is made, outermost first, and the tools that its maker has. */
+  placeOf({ began, within }: Pick<Position, 'began' | 'within'>): {
+    agents: LoadedAgent[];
+    tools: Map<string, LoadedTool>;
+  } {
+    if (!began.agent) return { agents: [], tools: this.sagaTools };
+    const root = this.agents.get(began.name);
+    if (!root) throw new Error(`The worker has no agent "${began.name}". Deploy one that has.`);
+    const agents = [root];
+    let tools: Inner['tools'] = root.tools;
+    for (const name of within?.tool.split('.') ?? []) {
+      const inner: Inner | undefined = tools.get(name)?.inner;
+      if (!inner)
+        throw new Error(`The worker's agent "${began.name}" has no nested "${within?.tool}". Deploy one that has.`);
+      if (inner.agent) agents.push(inner.agent);
+      tools = inner.tools;
+    }
+    return { agents, tools };
+  }
+
+  /** The names under which nested sagas have to be exported. */
+  get nestedSagas(): string[] {
+    const runs = [...this.agents.keys()]
+      .flatMap((agent) => [...this.toolsOf(agent).values()])
+      .map(({ policy }) => policy.nested);
+    return runs.flatMap((nested) => (nested && 'saga' in nested ? [nested.saga] : []));
   }
 
   /** The worker of a tool's own task queue needs only the tool, and not the agents that have it. */
   toolFor({ agent, tool, route }: AttemptRequest): LoadedTool | undefined {
-    const alone = this.sagaTools.get(tool);
+    const alone = this.sagaTools.get(ownName(tool));
     return (
       this.toolsOf(agent).get(tool) ?? (route && route.taskQueue === alone?.policy.route?.taskQueue ? alone : undefined)
     );
@@ -81,4 +117,11 @@ export class Registry {
   release(): Promise<void> {
     return this.loader.release();
   }
+}
+
+function flatten(tools: Inner['tools'] | undefined, prefix = ''): [string, LoadedTool][] {
+  return [...(tools ?? [])].flatMap(([name, tool]) => [
+    [prefix + name, tool],
+    ...flatten(tool.inner?.tools, `${prefix}${name}.`),
+  ]);
 }

@@ -16,6 +16,8 @@ import { validate } from './validate.js';
 /** What the model was offered on this turn. Nothing else can be called. */
 export interface Turn {
   agent: LoadedAgent;
+  /** It and those that it is nested in, outermost first. */
+  line: LoadedAgent[];
   request: ThinkRequest;
   tools: Map<string, AgentTool>;
   builtIns: LoadedAgent['builtIns'];
@@ -89,11 +91,11 @@ async function readCall(turn: Turn, earlier: Called[], name: string, args: () =>
     mendedArgs,
   );
   if (tool && !called.problem) {
-    Object.assign(called, await judge(agent, tool, { called, context: contextOf(request), confidence }));
+    await judge(turn.line, tool, called, { context: contextOf(request), confidence });
     if (mender?.mended.length) called.mended = mender.mended;
   }
   logRefusal(turn.log, request, called);
-  return called;
+  return { ...called, turn: request.turn };
 }
 
 async function readBuiltIn({ builtIns, log, request }: Turn, name: string, args: () => unknown) {

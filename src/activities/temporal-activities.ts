@@ -2,7 +2,7 @@ import { activityInfo, cancellationSignal, getClient, heartbeat } from '@tempora
 import type { Answered } from '../core/entries.js';
 import type { AttemptRequest } from '../core/ports.js';
 import { FORMAT, type Activities, type Envelope, type RequestOf, type ResultOf } from '../protocol/envelope.js';
-import { ACTIVITY, HEARTBEAT_TIMEOUT } from '../protocol/names.js';
+import { ACTIVITY, DRY_RUN_PREFIX, HEARTBEAT_TIMEOUT } from '../protocol/names.js';
 import { attempt } from './attempt.js';
 import { begin } from './begin.js';
 import { logMilestones } from './milestones.js';
@@ -16,7 +16,7 @@ type Handlers = { [Name in keyof Activities]: (request: RequestOf<Name> & Envelo
 /** The worker's side of the ports, as Temporal activities by name. `fromWorker` are those that need its settings. */
 export function temporalActivities(
   host: Host,
-  fromWorker: Pick<Handlers, 'notify' | 'load' | 'checkReset'>,
+  fromWorker: Pick<Handlers, 'notify' | 'load' | 'checkReset' | 'lock' | 'unlock' | 'checkHolder'>,
 ): Record<string, (request: never) => Promise<Envelope>> {
   async function answer(request: AttemptRequest, limitAt: number): Promise<{ entries: [Answered] }> {
     const setting = { limitAt, signal: cancellationSignal() };
@@ -38,6 +38,10 @@ export function temporalActivities(
         throw new Error('Not sent: it may have been, before the workflow was reset.');
       return whileHeartbeating(async () => answer(request, await timeLimitOf(request)));
     },
+    preview: (request) => whileHeartbeating(() => answer({ ...request, dryRun: true }, Date.now() + request.timeout)),
+    lock: (request) => whileHeartbeating(() => fromWorker.lock(request)),
+    unlock: (request) => whileHeartbeating(() => fromWorker.unlock(request)),
+    checkHolder: (request) => whileHeartbeating(() => fromWorker.checkHolder(request)),
     notify: fromWorker.notify,
     load: (request) => whileHeartbeating(() => fromWorker.load(request)),
     checkReset: (request) => whileHeartbeating(() => fromWorker.checkReset(request)),
@@ -49,7 +53,8 @@ export function temporalActivities(
     Object.entries(handlers).map(([name, handler]) => [
       ACTIVITY[name as keyof Activities],
       async (request: Envelope): Promise<Envelope> => {
-        logMilestones(host.log, execution().workflowId, request.entries ?? []);
+        const { workflowId } = execution();
+        if (!workflowId.startsWith(DRY_RUN_PREFIX)) logMilestones(host.log, workflowId, request.entries ?? []);
         return { backstitch: FORMAT, task: request.task, used: request.used, ...(await handler(request as never)) };
       },
     ]),

@@ -3,10 +3,12 @@ import type { LanguageModelV4, LanguageModelV4CallOptions } from '@ai-sdk/provid
 import { gateway, wrapLanguageModel } from 'ai';
 import { LIMITS } from '../core/limits.js';
 import type { ThinkRequest, Thought } from '../core/ports.js';
+import { ownName } from '../core/scope.js';
 import { messageOf } from '../core/text.js';
 import { sizeOf } from '../core/values.js';
 import { MODEL_TIMEOUT } from '../protocol/names.js';
 import { fromContext } from './agent.js';
+import type { LoadedAgent } from './load-agent.js';
 import { failureOf, refusesTemperature } from './model-errors.js';
 import { withConfidence } from './offer.js';
 import { availableTools, contextOf, type Host } from './prepare.js';
@@ -15,6 +17,7 @@ import { readReply, type Generated, type Turn } from './reply.js';
 import { collect } from './stream.js';
 import { withTimeLimit } from './time-limit.js';
 import { traceModelCall } from './tracing.js';
+import { asVariant } from './variants.js';
 
 const DEFAULT_TEMPERATURE = 0.2;
 
@@ -27,7 +30,7 @@ export async function think(host: Host, request: ThinkRequest, outer?: AbortSign
   const started = performance.now();
   const line = () => ({ task: origin.workflowId, agent: name, durationMs: Math.round(performance.now() - started) });
   try {
-    const turn = turnOf(host, request);
+    const turn = await turnOf(host, request);
     const thought = await readReply(
       turn,
       await withTimeLimit(MODEL_TIMEOUT, outer, (signal) => generate(turn, signal)),
@@ -38,9 +41,10 @@ export async function think(host: Host, request: ThinkRequest, outer?: AbortSign
         retryable: false,
       };
     }
-    for (const { tool, problem, mended } of thought.entries.filter((call) => !request.repairing.includes(call.tool))) {
+    for (const { tool, problem, mended } of request.began.dryRun ? [] : thought.entries) {
+      if (request.repairing.includes(ownName(tool))) continue;
       const validity = problem?.kind === 'invalid' ? 'invalid' : mended ? 'mended' : 'valid';
-      host.meters?.onModelCall(name, turn.agent.tools.has(tool) ? tool : 'unknown', validity);
+      host.meters?.onModelCall(request.began, turn.agent.tools.has(ownName(tool)) ? tool : 'unknown', validity);
     }
     host.log.info({ ...line(), calls: thought.reply.calls.length, tokens: thought.reply.tokens }, 'model replied');
     return thought;
@@ -52,13 +56,17 @@ export async function think(host: Host, request: ThinkRequest, outer?: AbortSign
   }
 }
 
-function turnOf({ registry, log, model }: Host, request: ThinkRequest): Turn {
-  const agent = registry.agents.get(request.began.name);
-  if (!agent) throw new Error(`The worker has no agent "${request.began.name}". Deploy one that has.`);
+async function turnOf({ registry, log, modelFor }: Host, request: ThinkRequest): Promise<Turn> {
+  const { began, within } = request;
+  const line = registry.placeOf(request).agents;
+  const defined = line.at(-1) as LoadedAgent;
+  const agent = within ? defined : await asVariant(defined, began, log);
   const opened = [...agent.tools].filter(([, { group }]) => group === undefined || request.groups.includes(group));
   const builtIns = new Map([...agent.builtIns].filter(([name]) => name !== 'ask_user' || request.conversation));
+  const model = modelFor?.(agent, within !== undefined) ?? agent.model;
   return {
-    agent: model ? { ...agent, model } : agent,
+    agent: { ...agent, model, onToken: began.dryRun ? undefined : agent.onToken },
+    line,
     request,
     tools: availableTools(new Map(opened), contextOf(request)),
     builtIns,

@@ -2,6 +2,7 @@ import { messageOf } from '../core/text.js';
 import { DefinitionError } from './errors.js';
 import { describeTool, loadTool, type LoadedTool } from './load-tool.js';
 import type { Log } from './log.js';
+import { nestedIn } from './nested-tool.js';
 
 /** Something outside that describes and runs tools, such as an MCP server. */
 export interface ToolSource {
@@ -31,18 +32,22 @@ export class ToolLoader {
   /** The tools of an agent, or those that sagas call. */
   async load(tools: Record<string, unknown>, agent?: string): Promise<Map<string, LoadedTool>> {
     const loaded = new Map<string, LoadedTool>();
-    for (const [name, tool] of Object.entries(tools)) {
-      const imported = (Object(tool) as { [IMPORTED]?: Imported })[IMPORTED];
-      if (imported) this.sources.add(imported.source);
-      const definition = await imported
-        ?.definition(Object.fromEntries(Object.entries(tool as object)))
-        .catch((cause: unknown) => {
-          throw new DefinitionError(`${describeTool(name, agent)} cannot be imported: ${messageOf(cause)}`, { cause });
-        });
-      const one = await loadTool(name, definition ?? tool, agent, this.log);
-      this.refuseNamesake(one, imported ?? one.forward.execute, agent);
-      loaded.set(name, one);
-    }
+    for (const [name, tool] of Object.entries(tools)) loaded.set(name, await this.loadOne(name, tool, agent));
+    return loaded;
+  }
+
+  async loadOne(name: string, tool: unknown, agent?: string): Promise<LoadedTool> {
+    if (nestedIn(tool))
+      throw new DefinitionError(`${describeTool(name, agent)} is nested, and only an agent can call one that is.`);
+    const imported = (Object(tool) as { [IMPORTED]?: Imported })[IMPORTED];
+    if (imported) this.sources.add(imported.source);
+    const definition = await imported
+      ?.definition(Object.fromEntries(Object.entries(tool as object)))
+      .catch((cause: unknown) => {
+        throw new DefinitionError(`${describeTool(name, agent)} cannot be imported: ${messageOf(cause)}`, { cause });
+      });
+    const loaded = await loadTool(name, definition ?? tool, agent, this.log);
+    this.refuseNamesake(loaded, imported ?? loaded.forward.execute, agent);
     return loaded;
   }
 

@@ -132,6 +132,12 @@ export type ToolOptions<Args, Input, Output, TheEffect extends Effect> = {
   approval?: boolean | ((input: Input, context: Context) => boolean | PromiseLike<boolean>);
   /** An operator's approval that has not come by then is denied. By default 24 hours. */
   approvalExpiry?: Duration;
+  /** Names what a call touches, such as `order:42`. The task then has those to itself until it ends. */
+  locks?: (input: Input, context: Context) => string | string[];
+  /** How long a call waits for each lock before it fails. By default 5 minutes. */
+  lockWait?: Duration;
+  /** In a dry run, this runs in place of `execute`. It must change nothing, and returns what `execute` would. */
+  preview?: (input: Input, call: Call) => Output | PromiseLike<Output>;
   /** Only this queue's workers run it. An attempt that none has taken after `wait`, by default 1 minute, is `Unavailable`. */
   taskQueue?: string | { name: string; wait: Duration };
 } & ModelOptions<Args, Input, Output>;

@@ -10,13 +10,14 @@ import { withTimeLimit } from './time-limit.js';
 
 /** Runs an agent's last check. Anything but a clear pass is an objection. */
 export async function verify(registry: Registry, request: VerifyRequest): Promise<{ objection?: string }> {
-  const { began, steps, output } = request;
+  const { began, within, steps, output } = request;
   try {
-    const agent = registry.agents.get(began.name);
-    if (!agent) throw new Error(`the worker has no agent "${began.name}"`);
-    const ledger = { steps: steps.map((step) => withValues(step, inspect)) };
+    const agent = registry.placeOf(request).agents.at(-1);
+    // A nested agent knows its tools by their own names.
+    const prefix = within ? within.tool.length + 1 : 0;
+    const ledger = { steps: steps.map((step) => ({ ...withValues(step, inspect), tool: step.tool.slice(prefix) })) };
     const verification = { ledger, output: decode(output), context: decode(began.context) as Context };
-    const verdict = await withTimeLimit(HOOK_TIMEOUT, undefined, () => agent.verify?.(verification));
+    const verdict = await withTimeLimit(HOOK_TIMEOUT, undefined, () => agent?.verify?.(verification));
     return verdict === false ? { objection: 'verify returned false.' } : {};
   } catch (error) {
     return { objection: `verify failed: ${messageOf(error)}` };

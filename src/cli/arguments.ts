@@ -34,3 +34,23 @@ export function reason(text: string): string {
   if (!/[\p{L}\p{N}]/u.test(text)) throw new InvalidArgumentError('Say why, in words. It is kept in the audit trail.');
   return text;
 }
+
+/** Separated by commas, or given again. */
+export const names = (text: string, earlier: string[] = []): string[] => [
+  ...earlier,
+  ...text.split(/[\s,]+/).filter(Boolean),
+];
+
+export function pattern(text: string): RegExp {
+  try {
+    return new RegExp(text, 'i');
+  } catch (error) {
+    throw new InvalidArgumentError(`${messageOf(error)}.`);
+  }
+}
+
+export function share(text: string): number {
+  const value = /^[\d.]+%?$/.test(text) ? Number(text.replace('%', 'e-2')) : NaN;
+  if (!(value <= 1)) throw new InvalidArgumentError('It has to be from 0 to 1, or a percentage such as 95%.');
+  return value;
+}

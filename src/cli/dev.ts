@@ -1,15 +1,14 @@
-import { isRecord } from '../core/values.js';
 import { settingsOf } from '../protocol/connection.js';
-import { createWorker, startDevServer, type WorkerOptions } from '../worker/index.js';
+import { createWorker, startDevServer } from '../worker/index.js';
 import { dataConverterInUse } from './data-converter.js';
-import { importModule } from './modules.js';
+import { workerOptionsIn } from './modules.js';
 import type { GlobalOptions } from './session.js';
 
 const DEFAULT_ADDRESS = '127.0.0.1:7233';
 
 export async function dev(file: string, options: GlobalOptions & { workflows?: string }): Promise<void> {
   const { namespace, taskQueue, workflows } = options;
-  const definitions = await optionsIn(file);
+  const definitions = await workerOptionsIn(file);
   const own = options.address ?? definitions.address ?? settingsOf(definitions).settings.address;
   const dataConverter = await dataConverterInUse();
   const server = own ? undefined : await startDevServer();
@@ -39,16 +38,4 @@ export async function dev(file: string, options: GlobalOptions & { workflows?: s
   } finally {
     await server?.stop();
   }
-}
-
-/** The module's agents and `tools`, and whatever else its default export has of `createWorker`'s options. */
-async function optionsIn(file: string): Promise<WorkerOptions> {
-  const exports = await importModule(file);
-  const isAgent = (value: unknown) => isRecord(value) && 'model' in value && 'name' in value;
-  const agents = [...new Set(Object.values(exports).filter(isAgent))];
-  return {
-    agents,
-    tools: exports.tools,
-    ...(isAgent(exports.default) ? {} : (exports.default as object)),
-  } as WorkerOptions;
 }

@@ -9,17 +9,20 @@ export const EXIT = {
   needsPerson: 5,
   unconfirmed: 6,
   running: 7,
+  underThreshold: 8,
 };
 
 export const EXIT_HELP = `Exit codes:
   0  done, or the task committed        4  the task is partial or interrupted
   1  an error                           5  the task needs a person
   2  a mistake in the command           6  only previewed: add --yes
-  3  the task rolled back               7  still running, or waiting for a worker`;
+  3  the task rolled back               7  still running, or waiting for a worker
+  8  eval's pass rate is too low`;
 
 const BY_STATE: Record<TaskState, number> = {
   committed: EXIT.ok,
   idle: EXIT.ok,
+  planned: EXIT.ok,
   refused: EXIT.failed,
   rolled_back: EXIT.rolledBack,
   partial: EXIT.leftovers,

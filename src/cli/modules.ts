@@ -4,6 +4,7 @@ import { pathToFileURL } from 'node:url';
 import { register as registerCommonJs } from 'tsx/cjs/api';
 import { register } from 'tsx/esm/api';
 import { isRecord } from '../core/values.js';
+import type { WorkerOptions } from '../worker/index.js';
 
 register();
 registerCommonJs();
@@ -15,4 +16,16 @@ export async function importModule(file: string): Promise<Record<string, unknown
   const loaded = (await import(pathToFileURL(path).href)) as Record<string, unknown>;
   // TypeScript that was compiled to CommonJS.
   return isRecord(loaded.default) && loaded.default.__esModule ? loaded.default : loaded;
+}
+
+/** The module's agents and `tools`, and whatever else its default export has of `createWorker`'s options. */
+export async function workerOptionsIn(file: string): Promise<WorkerOptions> {
+  const exports = await importModule(file);
+  const isAgent = (value: unknown) => isRecord(value) && 'model' in value && 'name' in value;
+  const agents = [...new Set(Object.values(exports).filter(isAgent))];
+  return {
+    agents,
+    tools: exports.tools,
+    ...(isAgent(exports.default) ? {} : (exports.default as object)),
+  } as WorkerOptions;
 }

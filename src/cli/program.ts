@@ -16,6 +16,15 @@ export const program = new Command('backstitch')
 
 for (const option of connectionOptions) program.addOption(option);
 
+type Run = (...args: unknown[]) => Promise<number | void>;
+
+const WITHOUT_A_CLIENT: Record<string, () => Promise<unknown>> = {
+  init: async () => (await import('./init.js')).init,
+  dev: async () => (await import('./dev.js')).dev,
+  eval: async () => (await import('./eval.js')).evaluate,
+  replay: async () => (await import('./replay.js')).replayLog,
+};
+
 /** A command's code is loaded only when it runs, so that help comes at once. */
 function command(usage: string, description: string, examples: string[]) {
   const [name] = usage.split(' ') as [string];
@@ -30,10 +39,10 @@ function command(usage: string, description: string, examples: string[]) {
       const options = this.optsWithGlobals();
       const args = this.processedArgs as never[];
       setVariables(options);
-      if (name === 'init') return (await import('./init.js')).init(args[0]);
-      if (name === 'dev') return (await import('./dev.js')).dev(args[0] as never, options);
+      const alone = WITHOUT_A_CLIENT[name] as (() => Promise<Run>) | undefined;
+      if (alone) return void (process.exitCode = (await (await alone())(...args, options)) ?? 0);
       const [commands, { inSession }] = await Promise.all([import('./commands/index.js'), import('./session.js')]);
-      const run = commands[name as keyof typeof Commands] as (...args: unknown[]) => Promise<number | void>;
+      const run = commands[name as keyof typeof Commands] as Run;
       process.exitCode = (await inSession(options, (session) => run(session, ...args, options))) ?? 0;
     });
 }
@@ -72,6 +81,9 @@ command('run <name> [text]', 'start a task, and wait until it ends or needs a pe
   .option('--id <id>', "the task's id (default: a random one)")
   .option('--input <json>', 'the input, if it is not text', parse.json)
   .option('--context <json>', "the task's context", parse.json)
+  .addOption(
+    new Option('--dry-run', 'make only the reads, and print what would be written').conflicts(['id', 'timeout']),
+  )
   .option('--deadline <duration>', 'roll back after this long', parse.duration)
   .hook('preAction', (self) => {
     if (self.args.length > 1 && 'input' in self.opts())
@@ -160,3 +172,34 @@ command('export [tasks...]', 'print audit trails as JSON Lines', [
   .hook('preAction', (self) => {
     if (!self.opts().all === (self.args.length === 0)) self.error('error: name some tasks, or give --all or a filter');
   });
+
+command('eval <module> <cases>', "test an agent's choice of tools against a file of cases, with no side effects", [
+  './agent.ts cases.jsonl --threshold 95%',
+  './agent.ts cases.jsonl --variant shorter --against default',
+])
+  .option('--agent <name>', 'for all cases, if the module has several')
+  .option('--variant <name>', 'the variant to test (default: the agent as it is defined)')
+  .option('--against <name>', 'another variant to compare it with, tool by tool')
+  .addOption(
+    new Option('--threshold <share>', 'the share of cases that has to pass').argParser(parse.share).default(1, '100%'),
+  )
+  .option('--concurrency <count>', 'how many model calls to make at once', parse.count, 4);
+
+command('case <task>', "print a turn of a task's model as a case for eval", [
+  'trip-42 >> cases.jsonl',
+  'trip-42 --step 3',
+])
+  .option('--step <number>', 'the turn that made this step (default: that of the last write)', parse.count)
+  .addOption(new Option('--all', 'one case for each turn').conflicts('step'))
+  .addOption(reveal());
+
+command('replay <file>', 'play logged conversations through the engine, and report what it would have caught', [
+  "chats.jsonl --tools tools.json --writes 'book_*,cancel_*' --error '^Error'",
+])
+  .requiredOption('--tools <file>', 'the tool schemas that the model was given')
+  .option('--writes <names>', 'the tools that write, with commas between; * stands for anything', parse.names)
+  .addOption(
+    new Option('--error <regex>', 'matches a result that is an error, in any letter case')
+      .argParser(parse.pattern)
+      .default(/^\s*(error\b|\{\s*"error"\s*:\s*(["{]|true))/i, 'text that begins with Error, or {"error": …}'),
+  );

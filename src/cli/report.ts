@@ -1,3 +1,4 @@
+import type { LockView } from '../client/locks.js';
 import type { OpenQuestion, TaskStatus } from '../client/status.js';
 import { inWords, mayStand, standingLabel } from '../core/display.js';
 import { isForOperator } from '../core/questions.js';
@@ -53,7 +54,8 @@ export function printStatus(session: Session, status: TaskStatus, siblings: Task
   const section = (lines: (string | false | undefined)[]) => (lines.some(Boolean) ? ['', ...lines] : []);
   return print(
     `${taskId} (${name}${request === undefined ? '' : `, request ${request}`}): ${inWords(state)}`,
-    labelList(labels) || undefined,
+    status.dryRun && 'A dry run: nothing below was written.',
+    labelList({ ...labels, ...(status.variant && { variant: status.variant }) }) || undefined,
     link,
     ...section([
       reason && `Why it stopped: ${reason.message}`,
@@ -61,6 +63,7 @@ export function printStatus(session: Session, status: TaskStatus, siblings: Task
       cancel && state === 'escalated' && 'Its question still needs an answer.',
       noWorker &&
         `No worker has taken its work from task queue ${noWorker.taskQueue} for ${since(noWorker.since)}. Any cancel or answer waits for one.`,
+      ...lockLines(status.locks),
       error && `Trouble: ${error}`,
       outcome?.status === 'committed' && outcome.output !== undefined && `Output: ${brief(outcome.output, 2000)}`,
       ...steps.map((step) => step.warning && `Warning for ${stepLabel(step)}: ${step.warning}`),
@@ -72,7 +75,10 @@ export function printStatus(session: Session, status: TaskStatus, siblings: Task
     ...section(siblings.length > 1 ? requestTable(siblings) : []),
     ...section(stepTable(steps)),
     ...section([
-      steps.length > 0 && state !== 'committed' && `Still applied, or maybe so: ${standing.join('; ') || 'nothing'}.`,
+      steps.length > 0 &&
+        state !== 'committed' &&
+        !status.dryRun &&
+        `Still applied, or maybe so: ${standing.join('; ') || 'nothing'}.`,
     ]),
     ...section(
       decisions.map(
@@ -83,6 +89,17 @@ export function printStatus(session: Session, status: TaskStatus, siblings: Task
     ...questions.flatMap((question) => section(questionLines(question))),
     ...section(commands.flatMap(({ meaning, command }) => [`# ${meaning}`, command])),
   );
+}
+
+function lockLines(locks: LockView[]): string[] {
+  const held = locks.filter(({ state }) => state === 'held').map(({ resource }) => resource);
+  const awaited = locks.filter(({ state }) => state === 'waiting');
+  return [
+    ...(held.length > 0 ? [`Holds the locks of: ${clip(held.join(', '))}`] : []),
+    ...awaited.map(
+      ({ resource, holder }) => `Waits for the lock of ${resource}${holder ? `, held by task ${holder}` : ''}`,
+    ),
+  ];
 }
 
 const requestTable = (statuses: TaskStatus[]) =>
@@ -132,6 +149,8 @@ function commandsFor({ taskId: id, workflowId, state, questions, steps, reason, 
     case 'committing':
     case 'awaiting_user':
       return [watch, cancel];
+    case 'planned':
+      return [];
     case 'rolling_back':
       return [watch];
     default: {

@@ -1,26 +1,32 @@
+import { randomUUID } from 'node:crypto';
 import { Client, Connection, WorkflowExecutionAlreadyStartedError } from '@temporalio/client';
 import type { DataConverter } from '@temporalio/common';
 import type { Duration } from '../core/duration.js';
 import type { Catalogue, CatalogueOf, WithContext } from '../core/types.js';
-import { STARTED_AS_TASK } from '../protocol/names.js';
+import { DRY_RUN_PREFIX, STARTED_AS_DRY_RUN, STARTED_AS_TASK } from '../protocol/names.js';
 import { connect, taskQueueOf, type ConnectionOptions } from '../protocol/connection.js';
 import { TaskHandle } from './handle.js';
 import { RunHistory } from './history.js';
 import { firstEventOf, RECEIVE_LIMIT } from './pages.js';
 import { stuckIn, tasksIn, type ListedTask, type ListFilter, type Stuck, type TaskFilter } from './list.js';
+import { planOf, type Plan } from './plan.js';
 import { send, type SendOptions, type SendResult } from './send.js';
 import { registerAttributes } from './setup.js';
 import { refuseIfDifferent, startOf, WHERE_TO_LOOK } from './start.js';
+import type { StatusOptions } from './status.js';
 import { activeTrace } from './trace.js';
 import { resultOf, type Result } from './waiting.js';
 
-export type StartOptions<Input = unknown> = WithContext &
+export type PlanOptions<Input = unknown> = WithContext &
   (undefined extends Input ? { input?: Input } : { input: Input }) & {
-    /** Starting the same id again joins the task, or gives its outcome. */
-    id: string;
     /** In place of the agent's or the saga's own. */
     deadline?: Duration;
   };
+
+export type StartOptions<Input = unknown> = PlanOptions<Input> & {
+  /** Starting the same id again joins the task, or gives its outcome. */
+  id: string;
+};
 
 export interface ClientOptions extends ConnectionOptions {
   /** The same as the workers'. */
@@ -54,6 +60,17 @@ export class TaskClient<Tasks extends Catalogue = Catalogue> {
   ): Promise<TaskHandle<Tasks[Name]['output']>> {
     await this.begin(name, options);
     return new TaskHandle(this.client, options.id);
+  }
+
+  /** A dry run: reads are real, and nothing is written or sent. It gives what the task would do. */
+  async plan<Name extends keyof Tasks & string>(
+    name: Name,
+    options: PlanOptions<Tasks[Name]['input']> & StatusOptions,
+  ): Promise<Plan<Tasks[Name]['output']>> {
+    const workflowId = DRY_RUN_PREFIX + randomUUID();
+    const args = [{ ...startOf({ ...options, id: name }), trace: activeTrace() }];
+    await this.client.workflow.start(name, { workflowId, taskQueue: this.taskQueue, args, memo: STARTED_AS_DRY_RUN });
+    return planOf(this.client, workflowId, { redacted: options.redacted });
   }
 
   /** Starts or continues a conversation with an agent, and waits for the reply to this message. */

@@ -30,7 +30,7 @@ type Happening<Output> =
   | { type: 'cancel'; by: string; reason?: string }
   | { type: 'stop'; reason: Reason }
   | { type: 'message'; role: 'user' | 'assistant'; text: string; messageId?: string }
-  | { type: 'step'; step: StepView }
+  | { type: 'step'; step: StepView; /** When it returns: what its caller is given. */ result?: unknown }
   | { type: 'question'; question: OpenQuestion }
   | { type: 'decision'; decision: RecordedDecision }
   | { type: 'outcome'; outcome: Outcome<Output> }
@@ -109,14 +109,15 @@ export class RunEvents<Output> {
     const decided = entry.type === 'decided' ? ledger.decided.get(entry.decision.id) : undefined;
     if (decided) this.emit({ type: 'decision', decision: shown.decision(decided) });
     const number = 'step' in entry ? entry.step : decided?.question.step;
-    if (number !== undefined) this.onStep(stepOf(ledger, number), shown);
+    if (number !== undefined) this.onStep(stepOf(ledger, number), shown, entry);
   }
 
-  private onStep(step: Step, shown: Presenter): void {
+  private onStep(step: Step, shown: Presenter, entry: Entry): void {
     const { state } = viewOf(step);
     if (state === (this.states.get(step) ?? 'pending')) return;
     this.states.set(step, state);
-    this.emit({ type: 'step', step: shown.step(step) });
+    const answer = entry.type === 'answered' && entry.answer.kind === 'returned' ? entry.answer : undefined;
+    this.emit({ type: 'step', step: shown.step(step), result: shown.value(answer?.notes?.summary ?? answer?.output) });
   }
 }
 

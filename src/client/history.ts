@@ -13,6 +13,7 @@ import {
   MEMO,
   QUESTION_WORKFLOW,
   ROLLBACK_SIGNAL,
+  ROLLBACK_WANTED_SIGNAL,
   ROLLBACK_WORKFLOW,
 } from '../protocol/names.js';
 import { pagesOf, type HistoryEvent } from './pages.js';
@@ -24,6 +25,9 @@ const nanosOf = ({ eventTime }: HistoryEvent) =>
 
 /** Of Temporal's causes for a failed workflow task: an unhandled failure in the workflow's code, and nondeterminism. */
 const CAUSES_IN_CODE = [14, 24];
+
+/** A reset past one of these leaves the run mistaken about the world. */
+const ACTS_ON_OTHERS: string[] = [ACTIVITY.write, ACTIVITY.lock, ACTIVITY.unlock];
 
 type Activity = { activityId: string; isLocal: boolean };
 
@@ -60,6 +64,8 @@ export class RunHistory {
   cancel?: { by: string; reason?: string };
   onCancel?: (cancel: { by: string; reason?: string }) => void;
   readonly rollbackMarks: RollbackMark[] = [];
+  /** For a late rollback that a lock started: an operator has since asked for it. */
+  rollbackWanted = false;
   readonly resets = new Resets();
   /** What the user said in each request of a conversation, by the task's ref. */
   readonly messages = new Map<string, Letter[]>();
@@ -116,7 +122,8 @@ export class RunHistory {
     if (scheduled?.activityType?.name?.startsWith(ACTIVITY_PREFIX)) {
       const activityId = scheduled.activityId ?? '';
       this.running.set(Number(event.eventId), activityId);
-      if (scheduled.activityType.name === ACTIVITY.write) this.resets.onWrite(Number(event.eventId), nanosOf(event));
+      if (ACTS_ON_OTHERS.includes(scheduled.activityType.name))
+        this.resets.onWrite(Number(event.eventId), nanosOf(event));
       await this.fold(scheduled.input?.payloads, { activityId, isLocal: false });
     }
 
@@ -151,6 +158,7 @@ export class RunHistory {
     if (event.workflowTaskScheduledEventAttributes) this.unclaimedSince ??= this.time;
     if (event.workflowTaskStartedEventAttributes) delete this.unclaimedSince;
     const signal = event.workflowExecutionSignaledEventAttributes;
+    if (signal?.signalName === ROLLBACK_WANTED_SIGNAL) this.rollbackWanted = true;
     const mark =
       signal?.signalName === ROLLBACK_SIGNAL && (await this.decode(signal.input?.payloads).catch(() => undefined));
     if (isRecord(mark)) this.rollbackMarks.push(mark as unknown as RollbackMark);

@@ -4,7 +4,7 @@ export type { Action, Decision } from '../core/questions.js';
 export type { TasksOf } from '../core/types.js';
 export type { StepView } from '../core/view.js';
 export { ConnectionFailed, type ConnectionOptions } from '../protocol/connection.js';
-export { createClient, type ClientOptions, type StartOptions, type TaskClient } from './client.js';
+export { createClient, type ClientOptions, type PlanOptions, type StartOptions, type TaskClient } from './client.js';
 export {
   ConversationEnded,
   DecisionPending,
@@ -20,6 +20,8 @@ export type { SendOptions, SendResult } from './send.js';
 export type { AuditEvent } from './audit-trail.js';
 export type { Resolution, TaskHandle } from './handle.js';
 export type { ListedTask, ListFilter, Stuck, TaskFilter } from './list.js';
+export type { LockView } from './locks.js';
+export type { Plan, PlannedCall } from './plan.js';
 export type { RollbackPlan, RollbackTarget } from './rollback.js';
 export type { Result } from './waiting.js';
 export type { OpenQuestion, RecordedDecision, StatusOptions, TaskState, TaskStatus } from './status.js';

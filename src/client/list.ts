@@ -2,7 +2,8 @@ import type { Client } from '@temporalio/client';
 import { isEscalation } from '../core/questions.js';
 import { OPEN_STATES, OUTCOMES, type LISTED_STATES } from '../core/standing.js';
 import type { QuestionMemo, RollbackMemo } from '../protocol/envelope.js';
-import { OUTCOME_WORKFLOW, QUESTION_WORKFLOW, ROLLBACK_WORKFLOW } from '../protocol/names.js';
+import { LOCK_WORKFLOW } from '../protocol/locks.js';
+import { DRY_RUN_PREFIX, OUTCOME_WORKFLOW, QUESTION_WORKFLOW, ROLLBACK_WORKFLOW } from '../protocol/names.js';
 import { labelsIn, labelTerms } from '../protocol/search.js';
 import { quoted } from './records.js';
 import { rowsWhere, type Row } from './rows.js';
@@ -99,7 +100,7 @@ export async function* tasksIn(
   }
   const rows = search(
     indexed ? `(BackstitchState IS NOT NULL OR ${ours})` : ours,
-    `WorkflowType NOT IN ('${QUESTION_WORKFLOW}', '${OUTCOME_WORKFLOW}')`,
+    `WorkflowType NOT IN ('${QUESTION_WORKFLOW}', '${OUTCOME_WORKFLOW}', '${LOCK_WORKFLOW}')`,
     NOT_CONTINUED,
     name !== undefined && `WorkflowType IN (${quoted(name)}, '${ROLLBACK_WORKFLOW}')`,
     endedAfter && `CloseTime > '${endedAfter.toISOString()}'`,
@@ -112,7 +113,7 @@ export async function* tasksIn(
   const seen = new Set<string>();
   for await (const row of state ? withoutOutdated(search, rows) : rows) {
     // The task queue may be shared with other workflows.
-    if (!row.state && !row.memo) continue;
+    if ((!row.state && !row.memo) || row.workflowId.startsWith(DRY_RUN_PREFIX)) continue;
     // Only for tasks that began without the attributes.
     if (!row.closeTime && !row.state) waiting ??= await waitingStates(client, taskQueue);
     const task = listed(row, waiting?.get(row.workflowId));

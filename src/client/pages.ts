@@ -11,6 +11,10 @@ const GRPC_NOT_FOUND = 5;
 export const isNotFound = (error: unknown): boolean =>
   isGrpcServiceError(error) && Number(error.code) === GRPC_NOT_FOUND;
 
+export function unlessEnded(error: unknown): undefined {
+  if (!(error instanceof WorkflowNotFoundError)) throw error;
+}
+
 export const notFound = (client: Client, id: string, cause: unknown) =>
   new TaskNotFound(
     `There is no task "${id}" in namespace "${client.options.namespace}". It was never started there, or its retention has ended.`,

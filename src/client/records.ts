@@ -13,7 +13,7 @@ export interface TaskRecord {
   history: RunHistory;
 }
 
-const ifKept = (run: Promise<RunHistory>) =>
+export const ifKept = (run: Promise<RunHistory>) =>
   run.catch((error: unknown) => (error instanceof TaskNotFound ? undefined : Promise.reject(error as Error)));
 
 export const quoted = (text: string): string => `'${text.replace(/['\\]/g, '\\$&')}'`;

@@ -1,16 +1,17 @@
 import { WorkflowExecutionAlreadyStartedError, type Client } from '@temporalio/client';
 import { oneLine } from '../core/display.js';
-import { refOf } from '../core/keys.js';
+import { refOf, type Origin } from '../core/keys.js';
 import type { Ledger } from '../core/ledger.js';
 import { LIMITS } from '../core/limits.js';
 import { clip } from '../core/text.js';
 import type { StepView } from '../core/view.js';
 import type { LateRollback, RollbackMemo } from '../protocol/envelope.js';
 import { escaped } from '../protocol/markdown.js';
-import { MEMO, ROLLBACK_WORKFLOW } from '../protocol/names.js';
+import { MEMO, ROLLBACK_WANTED_SIGNAL, ROLLBACK_WORKFLOW } from '../protocol/names.js';
 import { RollbackRefused } from './errors.js';
 import { readRun, type RunHistory } from './history.js';
-import { holds, latestRecord, latestRecords, rollbackId, runsOf } from './records.js';
+import { unlessEnded } from './pages.js';
+import { holds, ifKept, latestRecord, latestRecords, rollbackId, runsOf, type TaskRecord } from './records.js';
 import { statusOf, type StatusOptions } from './status.js';
 
 export interface RollbackTarget {
@@ -68,14 +69,45 @@ export async function startRollback(
       throw new RollbackRefused(`A rollback needs "${name}", in at most ${LIMITS.textLength} characters.`);
     }
   }
-  const { current, record, rollbacks, holder, request } = await locate(client, id, target);
+  const { current, record, rollbacks, holder, asking, request } = await locate(client, id, target);
   if (holder !== undefined) return holder;
+  const wish = { by, reason };
+  const conversation = request === undefined ? undefined : { request };
+  const { workflowId, isNew } = asking
+    ? { workflowId: asking, isNew: false }
+    : await startWorkflow(client, { current, record, rollbacks }, { request: wish, conversation });
+  // A lock may have started it, also just now, and it would then wait to hear that it is wanted.
+  if (!isNew) await client.workflow.getHandle(workflowId).signal(ROLLBACK_WANTED_SIGNAL, wish).catch(unlessEnded);
+  return workflowId;
+}
 
+/** For a lock: finds out what has become of its holder, and has an operator asked if that was ended from outside. */
+export async function rescue(client: Client, origin: Origin): Promise<'unsettled' | 'ended' | 'lost'> {
+  const current = await ifKept(readRun(client, origin.workflowId));
+  if (!current) return 'lost';
+  const { record, rollbacks, forgotten } = await latestRecord(
+    client,
+    origin,
+    await runsOf(client, current, holds(origin)),
+  );
+  if (current.isRecovering || rollbacks.some(({ closed }) => !closed)) return 'unsettled';
+  if (!record || forgotten) return 'lost';
+  if (record.ledger.outcome) return 'ended';
+  if (current.closed || record.history.id !== current.id)
+    await startWorkflow(client, { current, record, rollbacks }, {});
+  return 'unsettled';
+}
+
+async function startWorkflow(
+  client: Client,
+  { current, record, rollbacks }: { current: RunHistory; record: TaskRecord; rollbacks: RunHistory[] },
+  why: Omit<LateRollback, 'origin'>,
+): Promise<{ workflowId: string; isNew: boolean }> {
   const { origin, name, labels } = record.ledger.began;
   const unfinished = current.ledgers.all.filter(({ outcome }) => !outcome).map(({ began }) => refOf(began.origin));
   const whole = record.ledger.began.whole ?? unfinished.join() === refOf(origin);
   const workflowId = rollbackId(origin, rollbacks.length + 1);
-  const argument: LateRollback = { origin, by, reason, conversation: request === undefined ? undefined : { request } };
+  const argument: LateRollback = { origin, ...why };
   const memo: RollbackMemo = { taskId: origin.workflowId, name, labels, whole, beganAt: record.ledger.began.at };
   try {
     await client.workflow.start(ROLLBACK_WORKFLOW, {
@@ -86,10 +118,11 @@ export async function startRollback(
       staticSummary: escaped(`Rollback of ${origin.workflowId}`, 80).slice(0, 200),
       workflowIdReusePolicy: 'REJECT_DUPLICATE',
     });
+    return { workflowId, isNew: true };
   } catch (error) {
     if (!(error instanceof WorkflowExecutionAlreadyStartedError)) throw error;
+    return { workflowId, isNew: false };
   }
-  return workflowId;
 }
 
 async function locate(client: Client, id: string, { request }: RollbackTarget) {
@@ -103,14 +136,23 @@ async function locate(client: Client, id: string, { request }: RollbackTarget) {
   if (!record) throw new RollbackRefused(`Task "${id}" has not begun, or its history is no longer kept.`);
   const objection = forgotten ?? objectionToRollback(current, latestRecords(runs).get(refOf(chosen.origin))?.ledger);
   if (objection) throw new RollbackRefused(objection);
+  if (record.ledger.began.dryRun) throw new RollbackRefused(`"${id}" is a dry run, which wrote nothing.`);
 
-  const underWay = rollbacks.find((run) => !run.closed);
+  const open = rollbacks.find((run) => !run.closed);
+  const asking = open && isUndecided(open) ? open.id : undefined;
+  const underWay = asking ? undefined : open;
   const state = underWay ? 'under_way' : isFinal(record.ledger) ? 'done' : 'possible';
   // One of a workflow's several tasks has no handle of its own, so it gets a workflow that only repeats its outcome.
   const hasHandle = record.history.id !== current.id || record.ledger.began.whole;
   const holder = underWay?.id ?? (state === 'done' && hasHandle ? record.history.id : undefined);
-  return { current, record, rollbacks, state, holder, request: chosen.request } as const;
+  return { current, record, rollbacks, state, holder, asking, request: chosen.request } as const;
 }
+
+/** A lock started this rollback, and nobody has said yet whether to go on with it. */
+const isUndecided = ({ start, rollbackWanted, ledgers }: RunHistory) =>
+  !(start as Partial<LateRollback>).request &&
+  !rollbackWanted &&
+  !ledgers.all.some(({ decided }) => [...decided.values()].some(({ decision }) => decision.action === 'rollback'));
 
 /** Nothing is left to undo, or an operator has had their say in a late rollback. */
 export const isFinal = ({ outcome }: Ledger): boolean =>

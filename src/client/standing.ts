@@ -4,6 +4,7 @@ import type { Ledger } from '../core/ledger.js';
 import { mostPressing } from '../core/standing.js';
 import { TaskNotFound } from './errors.js';
 import type { RunHistory } from './history.js';
+import { locksOf } from './locks.js';
 import { latestRecord, latestRecords, runsOf, stillOfConcern, type TaskRecord } from './records.js';
 import { noWorkerFor, requestOf, statusOf, type StatusOptions, type TaskStatus } from './status.js';
 
@@ -51,6 +52,7 @@ async function standingOf<Output>(
     ...statusOf<Output>(record.history, record.ledger, options),
     id: current.id,
     request: requestOf(own.history, ledger),
+    locks: await locksOf(client, record.ledger, options),
   };
   if (record.history !== own.history) status.decisions.unshift(...statusOf(own.history, ledger, options).decisions);
   if (forgotten) return { ...status, state: 'interrupted', steps: [], outcome: undefined, error: forgotten };

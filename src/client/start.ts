@@ -4,6 +4,7 @@ import { canonical } from '../core/readable.js';
 import { messageOf } from '../core/text.js';
 import { encode, type Encoded } from '../core/values.js';
 import type { Start } from '../protocol/envelope.js';
+import { DRY_RUN_PREFIX } from '../protocol/names.js';
 import { TaskConflict, TaskRefused } from './errors.js';
 import type { RunHistory } from './history.js';
 
@@ -20,6 +21,7 @@ export function startOf(given: { id: unknown; input?: unknown; context?: unknown
   if (typeof id !== 'string' || !id.trim() || Buffer.byteLength(id) > MAX_ID_BYTES) {
     throw new TaskRefused(`A task needs an id: a string of 1 to ${MAX_ID_BYTES} bytes.`);
   }
+  if (id.startsWith(DRY_RUN_PREFIX)) throw notStarted(id, 'such an id is kept for dry runs');
   if (deadline !== undefined && millisecondsOf(deadline) === undefined)
     throw notStarted(id, `for its deadline, ${NOT_A_DURATION}`);
   const stored = (what: string, value: unknown, maxBytes: number): Encoded => {

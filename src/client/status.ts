@@ -9,11 +9,14 @@ import type { Step } from '../core/step.js';
 import type { Encoded } from '../core/values.js';
 import { viewOf, withValues, type StepView } from '../core/view.js';
 import type { RunHistory } from './history.js';
+import type { LockView } from './locks.js';
 
 export type TaskState =
   | LedgerState
   /** A conversation with no request in its current run. */
   | 'idle'
+  /** A dry run that has ended. It has no outcome. */
+  | 'planned'
   /** It never began. */
   | 'refused'
   /** Its workflow ended before it did, and nothing was undone. */
@@ -40,7 +43,12 @@ export interface TaskStatus<Output = unknown> {
   labels: Record<string, string>;
   /** Where a workflow can hold several tasks: what `rollback` knows this one by. */
   request?: string;
+  /** Of an agent that has variants. */
+  variant?: string;
+  /** Its steps say what would have happened, and nothing was written. */
+  dryRun?: true;
   state: TaskState;
+  locks: LockView[];
   steps: StepView[];
   /** What it is waiting for a person to answer. */
   questions: OpenQuestion[];
@@ -135,12 +143,13 @@ export function statusOf<Output>(
   if (!ledger) {
     const idle = history.start.carried?.desk.inbox.length === 0;
     const state = refusal ? 'refused' : idle ? 'idle' : closed ? 'interrupted' : 'running';
-    const nothing = { labels: {}, steps: [], questions: [], decisions: [] };
+    const nothing = { labels: {}, locks: [], steps: [], questions: [], decisions: [] };
     return { ...place, name: history.workflowType, state, ...nothing, error: idle ? history.workflowError : error };
   }
 
   const shown = new Presenter(ledger, options);
-  const state = closed && !ledger.outcome ? 'interrupted' : stateOf(ledger);
+  const { variant, dryRun } = ledger.began;
+  const state = closed && !ledger.outcome ? 'interrupted' : dryRun && ledger.outcome ? 'planned' : stateOf(ledger);
   const steps = ledger.steps.map((step) => shown.step(step));
   // Nobody is left to hear how these ended.
   if (state === 'interrupted') for (const step of steps) if (step.state === 'sending') step.state = 'unknown';
@@ -149,12 +158,15 @@ export function statusOf<Output>(
     name: ledger.began.name,
     labels: ledger.began.labels ?? {},
     request: requestOf(history, ledger),
+    variant,
+    dryRun,
     state,
+    locks: [],
     steps,
     questions: (closed ? [] : [...ledger.open.values()]).map((question) => shown.question(question)),
     decisions: [...ledger.decided.values()].map((decided) => shown.decision(decided)),
     reason: ledger.reason && shown.reason(ledger.reason),
-    outcome: ledger.outcome && shown.outcome(ledger.outcome),
+    outcome: ledger.outcome && !dryRun ? shown.outcome(ledger.outcome) : undefined,
     error: ledger.outcome || error === undefined ? undefined : shown.text(error),
   };
 }

@@ -4,7 +4,8 @@ import { decodeOutcome, type Outcome } from '../core/outcome.js';
 import { stepLabel } from '../core/text.js';
 import type { Closing } from '../protocol/envelope.js';
 import { outcomeIn } from '../protocol/fold.js';
-import { TaskInterrupted, TaskRefused } from './errors.js';
+import { DRY_RUN_PREFIX } from '../protocol/names.js';
+import { TaskInterrupted, TaskNotFound, TaskRefused } from './errors.js';
 import { transcriptOf, type TranscriptItem } from './events.js';
 import { readRun, RunHistory } from './history.js';
 import { describe, notFound, pagesOf } from './pages.js';
@@ -21,6 +22,7 @@ export async function resultOf<Output>(
   id: string,
   { justStarted = false } = {},
 ): Promise<Result<Output>> {
+  if (id.startsWith(DRY_RUN_PREFIX)) throw new TaskNotFound(`"${id}" is a dry run, which has no outcome.`);
   const closing = await closingOf(client, id);
   const reported = outcomeIn(closing);
   const holds =
@@ -34,7 +36,7 @@ export async function resultOf<Output>(
 }
 
 /** Waits for a workflow's end, and gives its result or the details of its failure. */
-async function closingOf(client: Client, id: string): Promise<unknown> {
+export async function closingOf(client: Client, id: string): Promise<unknown> {
   try {
     return (await client.workflow.getHandle(id).result()) as unknown;
   } catch (error) {
@@ -93,10 +95,12 @@ export async function nextRest<Output>(
   }
 }
 
-function isAtRest({ closed, workflowError, ledgers, start, isMisled }: RunHistory): boolean {
+function isAtRest({ closed, workflowError, ledgers, start, isMisled, rollbackWanted }: RunHistory): boolean {
   const { all } = ledgers;
   if (closed || workflowError) return true;
-  if (isMisled) return false;
+  const isAnswered =
+    rollbackWanted && all.some(({ open }) => [...open.values()].some(({ actions }) => actions.includes('rollback')));
+  if (isMisled || isAnswered) return false;
   if (all.some(({ open, listening }) => open.size > 0 || listening)) return true;
   const started = all.length > 0 || start.carried?.desk.inbox.length === 0;
   return start.conversation !== undefined && started && all.every(({ outcome }) => outcome);

@@ -49,7 +49,7 @@ async function awaitDecision(task: Task, step: Step, { id, kind }: Question, exp
     else task.decide({ id, action: 'deny', by: ENGINE, reason: 'the request for approval expired' });
   }
   // A model is told of a denial and can choose again. A saga cannot.
-  if (step.state === 'unsent' && !task.ledger.began.agent) {
-    task.stop({ kind: 'denied', step: step.step, message: `${stepLabel(step)} was ${step.why}` });
+  if (step.state === 'unsent' && (task.nested ? task.nested.isSaga : !task.ledger.began.agent)) {
+    task.fail({ kind: 'denied', step: step.step, message: `${stepLabel(step)} was ${step.why}` });
   }
 }

@@ -1,6 +1,7 @@
 import { awaitApprovals } from './approvals.js';
 import { deliver } from './deliver.js';
 import type { Problem } from './entries.js';
+import { lockFor } from './locks.js';
 import { retryDelay } from './policy.js';
 import { effectOf, settlingOf, type Step } from './step.js';
 import type { Task } from './task.js';
@@ -15,28 +16,32 @@ export type StepResult =
   | { status: 'unsent'; why: string };
 
 /** Takes a step that saga code or a model has called as far as it goes before the commit. */
-export async function runStep(task: Task, step: Step): Promise<StepResult> {
+export async function runStep(task: Task, step: Step, runNested?: () => Promise<void>): Promise<StepResult> {
   if (step.state !== 'pending') return resultOf(step);
   task.reserveFor(step);
   task.stopIfOutOfRoom();
 
   if (!step.policy?.hold) await awaitApprovals(task, [step]);
-  if (!step.policy?.capture) return send(task, step);
-  return task.afterEarlierCaptures(async () => {
+  if (step.locks && step.state === 'pending') await lockFor(task, step);
+  if (!step.policy?.capture) return send(task, step, runNested);
+  // Side by side, one write could capture the other's state and then be undone last.
+  return task.oneAtATime('capture', async () => {
     if (!task.interrupted && step.state === 'pending') await read(task, step, true);
     return send(task, step);
   });
 }
 
-async function send(task: Task, step: Step): Promise<StepResult> {
+async function send(task: Task, step: Step, runNested?: () => Promise<void>): Promise<StepResult> {
   // The last look for a cancel, or for a message that was sent while the model was thinking.
-  const lastLook = effectOf(step) === 'irreversible' || (task.inbox && effectOf(step) !== 'read');
+  const lastLook =
+    effectOf(step) === 'irreversible' || (task.inbox && effectOf(step) !== 'read' && !step.policy?.nested);
   if (lastLook && !step.policy?.hold && !task.interrupted) await task.ports.flush();
 
   let output: Encoded;
   if (task.interrupted || step.state !== 'pending') drop(task, step, task.whyInterrupted);
   else if (step.policy?.hold) task.record({ type: 'held', step: step.step });
   else if (effectOf(step) === 'read') output = await read(task, step);
+  else if (step.policy?.nested) await runNested?.();
   else await deliver(task, step);
   task.reserveFor(step);
   return resultOf(step, output);
@@ -72,7 +77,7 @@ async function read(task: Task, step: Step, capture?: true): Promise<Encoded> {
 
 function resultOf({ state, delivery, why, output, notes }: Step, readOutput?: Encoded): StepResult {
   if (state === 'read') return { status: 'done', output: readOutput, notes };
-  if (state === 'applied') return { status: 'done', output, notes };
+  if (state === 'applied' || state === 'done') return { status: 'done', output, notes };
   if (state === 'held') return { status: 'queued' };
   if (state === 'failed' && delivery.problem) return { status: 'failed', problem: delivery.problem };
   return { status: 'unsent', why: why ?? 'the task stopped' };

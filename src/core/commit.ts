@@ -8,15 +8,17 @@ import { stepLabel } from './text.js';
 
 /**
  * Commits the task, or throws `TaskClosed` if it stops on the way. After a denial or a new message the ledger is open
- * again, and what was denied is returned.
+ * again, and what was denied is returned. A nested call is only verified: its held calls wait for the task's own commit.
  */
 export async function commit(task: Task, verify: () => Promise<void> | void): Promise<{ denied: Step[] } | undefined> {
   task.throwIfStopped();
-  task.record({ type: 'committing' });
+  if (task.nested) task.nested.progress = 'committing';
+  else task.record({ type: 'committing' });
   await task.drain();
   task.throwIfStopped();
   if (!task.interrupted) await verify();
   task.throwIfStopped();
+  if (task.nested) return undefined;
 
   const held = task.ledger.steps.filter((step) => step.state === 'held');
   const denied = await awaitApprovals(task, held);

@@ -31,7 +31,10 @@ export interface Reason {
     | 'cancelled'
     /** Someone asked for the rollback after the task had ended. */
     | 'requested'
-    | 'reset';
+    | 'reset'
+    /** Its workflow was ended from outside while it held locks. */
+    | 'interrupted'
+    | 'deadlock';
   message: string;
   step?: number;
   /** The target's code, or the name of the breaker that tripped. */
@@ -68,6 +71,10 @@ export interface Began {
   labels?: Record<string, string>;
   /** The namespace has Backstitch's search attributes. */
   indexed?: true;
+  /** Its writes are only previewed. */
+  dryRun?: true;
+  /** Of an agent that has variants. */
+  variant?: string;
   /** The span under which the task's own go. */
   trace?: Trace;
 }
@@ -92,7 +99,16 @@ export interface Called {
   mended?: string[];
   /** Whose yes its tool, or an agent's policy, wants for it. */
   needs?: Needs;
+  /** The resources that it touches, sorted. */
+  locks?: string[];
+  /** The step of the nested agent or saga that made the call. */
+  within?: number;
+  /** The turn in which a model made it. */
+  turn?: number;
 }
+
+/** `asked` is one that it may or may not have, and so has to give back. */
+export type LockState = 'waiting' | 'held' | 'asked';
 
 export type Needs = Partial<Record<'user' | 'operator', { expiry: number; reason?: string }>>;
 
@@ -107,6 +123,7 @@ export interface Resumed {
   nextStep: number;
   asked: number;
   secrets: string[];
+  locks: [resource: string, LockState][];
   /** Absent while steps are still to be inherited. */
   version?: number;
 }
@@ -142,6 +159,7 @@ export type Entry =
   | StepEntry
   | { type: 'asked'; question: Question }
   | { type: 'decided'; decision: Decision; at: number }
+  | { type: 'lock'; resource: string; state: LockState }
   | { type: 'heard'; letter: Letter }
   | { type: 'said'; said: Said }
   | { type: 'listening'; on: boolean }

@@ -1,4 +1,4 @@
-import type { Began, Called, Entry, Inherited, Reason, Resumed } from './entries.js';
+import type { Began, Called, Entry, Inherited, LockState, Reason, Resumed } from './entries.js';
 import { LIMITS } from './limits.js';
 import { isFailedWrite, type Outcome } from './outcome.js';
 import type { Policy } from './policy.js';
@@ -27,6 +27,8 @@ export interface Ledger {
   decided: Map<string, Decided>;
   /** The latest that its calls have taken or returned, to be hidden wherever the task is shown. */
   secrets: string[];
+  /** By resource. */
+  locks: Map<string, LockState>;
   /** How many questions there have been. */
   asked: number;
   /** Grows with each entry, from run to run, so of two copies the higher is the later. */
@@ -38,7 +40,17 @@ export interface Ledger {
 }
 
 export function openLedger(first: Began | Resumed): Ledger {
-  const fresh = { policies: [], steps: [], landed: [], decided: [], nextStep: 1, asked: 0, secrets: [], version: 0 };
+  const fresh = {
+    policies: [],
+    steps: [],
+    landed: [],
+    decided: [],
+    nextStep: 1,
+    asked: 0,
+    secrets: [],
+    locks: [],
+    version: 0,
+  };
   const from = first.type === 'began' ? { ...fresh, began: first } : first;
   const policies = new Map(from.policies);
   const ledger: Ledger = {
@@ -52,6 +64,7 @@ export function openLedger(first: Began | Resumed): Ledger {
     decided: new Map(from.decided.map((decided) => [decided.question.id, decided])),
     asked: from.asked,
     secrets: from.secrets,
+    locks: new Map(from.locks),
     version: from.version ?? -Infinity,
     listening: false,
   };
@@ -69,9 +82,11 @@ export function resumeEntry({
   nextStep,
   asked,
   secrets,
+  locks,
   version,
 }: Ledger): Resumed {
-  const matters = (step: Step) => step.state === 'applied' || effectOf(step) === 'irreversible' || isFailedWrite(step);
+  const matters = (step: Step) =>
+    step.state === 'applied' || step.state === 'done' || effectOf(step) === 'irreversible' || isFailedWrite(step);
   return {
     type: 'resumed',
     began,
@@ -84,6 +99,7 @@ export function resumeEntry({
     nextStep,
     asked,
     secrets,
+    locks: [...locks],
     version: version + 1,
   };
 }
@@ -116,6 +132,9 @@ export function apply(ledger: Ledger, entry: Entry): void {
       return;
     case 'decided':
       return decide(ledger, entry.decision, entry.at);
+    case 'lock':
+      ledger.locks.set(entry.resource, entry.state);
+      return;
     case 'heard':
     case 'said':
       return;
@@ -153,12 +172,25 @@ function inherit(ledger: Ledger, { steps, last }: Inherited): void {
 }
 
 function addStep(ledger: Ledger, called: Called): void {
-  const { step, tool, key, input, problem, mended, needs } = called;
+  const { step, tool, key, input, problem, mended, needs, locks, within, turn } = called;
   if (step !== ledger.nextStep++) throw new Error(`The ledger is inconsistent: step ${step} is out of turn`);
   if (called.policy) ledger.policies.set(tool, called.policy);
   const policy = ledger.policies.get(tool);
   const delivery = { ...newDelivery(), problem };
-  ledger.steps.push({ step, tool, key, input, policy, mended, needs, state: problem ? 'failed' : 'pending', delivery });
+  ledger.steps.push({
+    step,
+    tool,
+    key,
+    input,
+    policy,
+    mended,
+    needs,
+    locks,
+    within,
+    turn,
+    state: problem ? 'failed' : 'pending',
+    delivery,
+  });
 }
 
 function decide(ledger: Ledger, decision: Decision, at: number): void {

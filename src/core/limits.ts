@@ -15,6 +15,12 @@ export const LIMITS = {
   nesting: 200,
   steps: 10_000,
   stepsInFlight: 20,
+  locksPerCall: 100,
+  locksPerTask: 1000,
+  resourceLength: 200,
+  lockQueue: 1000,
+  /** Agents inside agents. */
+  nestedDepth: 5,
   /** A tool's summary of its result, and its entities. */
   summaryBytes: 16 * KiB,
   entities: 50,

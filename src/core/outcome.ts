@@ -28,7 +28,7 @@ const refs = (ledger: Ledger, test: (step: Step) => boolean): StepRef[] =>
   ledger.steps.filter(test).map(({ step, tool, key }) => ({ step, tool, key }));
 
 export const isFailedWrite = (step: Step): boolean =>
-  (effectOf(step) === 'write' || effectOf(step) === 'keep') &&
+  ['write', 'keep', 'nested'].includes(effectOf(step) ?? '') &&
   (step.state === 'unsent' || (step.state === 'failed' && step.delivery.problem?.kind !== 'invalid'));
 
 const remains = (ledger: Ledger) => ({
@@ -49,7 +49,7 @@ export const committed = <Output>(ledger: Ledger, output: Output): Committed<Out
 
 /** The status is read off the steps, so that no path through the engine can claim a rollback that did not happen. */
 export function notCommitted(ledger: Ledger, reason: Reason): NotCommitted {
-  const gone = ['read', 'failed', 'unsent', 'reused', 'undone'];
+  const gone = ['read', 'done', 'failed', 'unsent', 'reused', 'undone'];
   const leftovers = refs(ledger, (step) => effectOf(step) !== 'keep' && !gone.includes(step.state));
   return { status: leftovers.length > 0 ? 'partial' : 'rolled_back', reason, leftovers, ...remains(ledger) };
 }

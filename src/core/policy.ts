@@ -1,4 +1,9 @@
+import type { AgentPlan } from './agent/plan.js';
+
 export type Effect = 'read' | 'write' | 'irreversible' | 'keep';
+
+/** A nested agent or saga has no effect but those of its own calls. */
+export type StepEffect = Effect | 'nested';
 
 /** All times here are in milliseconds. */
 export interface Retry {
@@ -25,7 +30,11 @@ export interface Route {
 
 /** What the engine needs to know of a tool. It is recorded at the tool's first call in a task, and then fixed. */
 export interface Policy {
-  effect: Effect;
+  effect: StepEffect;
+  /** The plan of a nested agent, or the name under which a nested saga is exported. */
+  nested?: { plan: AgentPlan; takesText?: true } | { saga: string };
+  /** How long a call waits for a lock. */
+  lockWait?: number;
   forward: Settling;
   compensation?: Settling;
   hold?: true;

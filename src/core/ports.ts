@@ -3,6 +3,7 @@ import type { Answered, Began, Called, Entry, Problem, Trace } from './entries.j
 import type { Outcome } from './outcome.js';
 import type { Route } from './policy.js';
 import type { Question } from './questions.js';
+import type { SagaDefinition } from './saga-definition.js';
 import type { Message } from './transcript.js';
 import type { Encoded, Json } from './values.js';
 import type { StepView } from './view.js';
@@ -13,6 +14,14 @@ export interface Position {
   nextStep: number;
   /** The tools whose policies are already recorded. */
   known: string[];
+  /** Set for the calls of a nested agent or saga. */
+  within?: Within;
+}
+
+export interface Within {
+  step: number;
+  /** With the tools that it is nested in, such as `billing.refunds`. */
+  tool: string;
 }
 
 export interface PrepareRequest extends Position {
@@ -23,6 +32,8 @@ export interface PrepareRequest extends Position {
 export interface AttemptRequest {
   /** The agent whose tool it is. A saga's tools belong to the worker. */
   agent?: string;
+  variant?: string;
+  dryRun?: true;
   taskId: string;
   trace?: Trace;
   context: Encoded;
@@ -46,6 +57,20 @@ export interface AttemptRequest {
   maxResultBytes?: number;
 }
 
+/** A task's claim to resources. Of two claims by one task, that with the higher version of its ledger counts. */
+export interface Claim {
+  began: Pick<Began, 'origin' | 'at' | 'whole'>;
+  version: number;
+}
+
+export interface LockRequest extends Claim {
+  resource: string;
+  /** Only then can its wait close a circle. */
+  holdsOthers: boolean;
+}
+
+export type LockAnswer = 'granted' | 'deadlock' | 'crowded';
+
 /** All that the engine needs from the world. Entries that a port returns are recorded by that port. */
 export interface Ports {
   readonly budget: Budget;
@@ -65,6 +90,10 @@ export interface Ports {
   read(request: AttemptRequest): Promise<Answered>;
   /** Runs at most once for one call. Never rejects. */
   write(request: AttemptRequest): Promise<Answered>;
+  /** Queues for a resource. Undefined if `abandoned` comes to hold first, or `milliseconds` pass. */
+  lock(request: LockRequest, abandoned: () => boolean, milliseconds: number): Promise<LockAnswer | undefined>;
+  /** Gives up resources, and places in their queues. */
+  unlock(claim: Claim, resources: string[]): Promise<void>;
 }
 
 export interface ThinkRequest extends Position {
@@ -112,6 +141,7 @@ export type Thought =
 
 export interface VerifyRequest {
   began: Began;
+  within?: Within;
   steps: StepView<Encoded>[];
   output: Encoded;
 }
@@ -129,4 +159,6 @@ export interface AgentPorts {
   /** Called between turns. Where history has grown long, the task goes on in a new run and this never returns. */
   checkpoint(): Promise<void>;
   verify(request: VerifyRequest): Promise<{ objection?: string }>;
+  /** The code of a nested saga, by its tool and the name of its export. */
+  sagaFor(tool: string, name: string): SagaDefinition | undefined;
 }

@@ -26,6 +26,8 @@ export const ESCALATIONS = [
   'handover',
   'tool_missing',
   'reset',
+  'interrupted',
+  'resource_locked',
 ] as const;
 
 /** Something that a task waits for a person to answer: an operator's approval, a user's confirmation, or an escalation. */

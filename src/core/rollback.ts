@@ -37,13 +37,17 @@ export async function undo(task: Task, step: Step): Promise<void> {
   await deliver(task, step);
 }
 
-/** Past the point of no return, in a handover or after a reset, undoing may do harm. It is an operator's choice. */
+/** Past the point of no return, in a handover, or after a reset or a termination, undoing may do harm. It is an operator's choice. */
 async function mayUndo(task: Task): Promise<boolean> {
   const { ledger } = task;
   const cause = ledger.reason?.kind;
   if (cause === 'requested') return true;
   const point = pointOfNoReturn(ledger);
-  const kind = point ? 'past_no_return' : cause === 'handover' || cause === 'reset' ? cause : undefined;
+  const kind = point
+    ? 'past_no_return'
+    : cause === 'handover' || cause === 'reset' || cause === 'interrupted'
+      ? cause
+      : undefined;
   const about = point ?? ledger.landed.findLast(isUndoable);
   if (!kind || !about) return true;
 

@@ -4,7 +4,7 @@ import { rollBack } from './rollback.js';
 import { StepFailed } from './saga.js';
 import type { Task } from './task.js';
 import { messageOf } from './text.js';
-import type { Encoded } from './values.js';
+import { PREVIEW_MISSING, PreviewMissing, type Encoded } from './values.js';
 
 /** Runs a task to its outcome. `work` is a saga or the agent loop: it commits and returns the output, or throws. */
 export async function runTask(task: Task, work: () => Promise<Encoded>): Promise<Outcome<Encoded>> {
@@ -32,8 +32,8 @@ export function end(task: Task, outcome: Outcome<Encoded>): Outcome<Encoded> {
   return outcome;
 }
 
-function reasonOf(error: unknown): Reason {
+export function reasonOf(error: unknown): Reason {
   const message = messageOf(error);
   if (error instanceof StepFailed) return { kind: 'step_failed', message, step: error.step, code: error.code };
-  return { kind: 'error', message };
+  return { kind: 'error', message, code: error instanceof PreviewMissing ? PREVIEW_MISSING : undefined };
 }

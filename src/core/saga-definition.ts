@@ -1,5 +1,5 @@
 import { millisecondsOf, NOT_A_DURATION, type Duration } from './duration.js';
-import type { SagaCall } from './saga.js';
+import { isOver, type SagaCall } from './saga.js';
 import { describeIssues, type Schema } from './schema.js';
 import type { Task } from './task.js';
 import { messageOf } from './text.js';
@@ -54,7 +54,7 @@ export async function checkInput(
 }
 
 export async function callSaga({ code }: SagaDefinition, task: Task, call: SagaCall, input: unknown): Promise<unknown> {
-  const { ledger, ports } = task;
+  const { ledger, ports, scope } = task;
   const steps = new Proxy(
     {},
     {
@@ -64,11 +64,11 @@ export async function callSaga({ code }: SagaDefinition, task: Task, call: SagaC
   async function sleep(duration: Duration) {
     const milliseconds = millisecondsOf(duration);
     if (milliseconds === undefined) throw new RangeError(`Invalid time to sleep: ${NOT_A_DURATION}.`);
+    if (ledger.began.dryRun) return;
     ports.budget.countTimer();
     task.stopIfOutOfRoom();
     // Left waiting if the task stops: a rejection that nobody awaits would wedge the workflow.
-    if (await ports.wait(() => task.stopped || ledger.phase === 'ended', milliseconds))
-      await new Promise(() => undefined);
+    if (await ports.wait(() => isOver(scope), milliseconds)) await new Promise(() => undefined);
   }
   const { origin, context } = ledger.began;
   return code(steps, input as never, { id: origin.workflowId, context: decode(context) as Context, sleep });

@@ -4,6 +4,7 @@ import type { Problem } from './entries.js';
 import { stepOf } from './ledger.js';
 import { LIMITS } from './limits.js';
 import { escalateMissingTool, isMissingTool } from './missing-tool.js';
+import type { Scope } from './scope.js';
 import { effectOf, type Step } from './step.js';
 import type { Task } from './task.js';
 import { messageOf } from './text.js';
@@ -36,14 +37,17 @@ const MAX_REFUSALS = 100;
 
 /** Runs saga code and commits. It throws as soon as the task stops, whatever that code is waiting for. */
 export async function runSagaCode(task: Task, code: (call: SagaCall) => Promise<unknown>): Promise<Encoded> {
-  const calls = new SagaCalls(task);
+  const { scope } = task;
+  const calls = new SagaCalls(task, scope);
   const finished = (async () => code(calls.call))().finally(() => (calls.codeFinished = true));
-  const returned = await Promise.race([finished, task.ports.wait(() => task.stopped || task.ledger.phase === 'ended')]);
+  const returned = await Promise.race([finished, task.ports.wait(() => isOver(scope))]);
   task.throwIfStopped();
   const output = encodeOrExplain(returned, "The saga's output");
   await commit(task, () => calls.throwIfFailureUnseen());
   return output;
 }
+
+export const isOver = ({ phase }: Scope): boolean => phase === 'stopped' || phase === 'ended';
 
 function encodeOrExplain(value: unknown, what: string): Encoded {
   try {
@@ -60,20 +64,28 @@ class SagaCalls {
   private refusals = 0;
   private readonly unseen = new Set<Error>();
 
-  constructor(private readonly task: Task) {}
+  constructor(
+    private readonly task: Task,
+    /** Its code can outlive it, while the task goes on. */
+    private readonly scope: Scope,
+  ) {}
 
   readonly call: SagaCall = (tool, args) => {
-    const { task } = this;
+    const { task, scope } = this;
     let harmless = false;
     const run = async () => {
-      if (task.ledger.phase === 'committing') {
-        task.stop({ kind: 'error', message: `The saga called ${tool} after it had returned. An await is missing.` });
-      }
-      if (task.ledger.phase !== 'open') throw task.closed();
+      const late = {
+        kind: 'error',
+        message: `The saga called ${tool} after it had returned. An await is missing.`,
+      } as const;
+      if (scope.phase === 'committing') task.fail(late);
+      // A nested saga, whose caller has been told that it was done.
+      else if (scope.phase === 'ended' && !scope.reason) task.stop(late);
+      if (scope.phase !== 'open') throw task.closed(scope);
       const encoded = encodeOrExplain(args, `The arguments for ${tool}`);
       const { step, result } = await task.track(() => this.runOnceDeployed(tool, encoded));
       harmless = effectOf(step) === 'read';
-      if (result.status === 'unsent' || task.stopped) throw task.closed();
+      if (result.status === 'unsent' || isOver(scope)) throw task.closed(scope);
       if (result.status === 'failed') throw new StepFailed(step, result.problem);
       return result.status === 'queued' ? { ...QUEUED } : decode(result.output);
     };
@@ -128,9 +140,10 @@ class SagaCalls {
     let awaited = false;
     let failure: Error | undefined;
     const promise = call.catch((error: Error) => {
-      const { phase } = this.task.ledger;
+      const { phase } = this.scope;
       const nobodyListens =
-        (this.codeFinished && phase !== 'ended') || (phase !== 'open' && ++this.refusals > MAX_REFUSALS);
+        (this.codeFinished && this.task.ledger.phase !== 'ended') ||
+        (phase !== 'open' && ++this.refusals > MAX_REFUSALS);
       if (!harmless() && (nobodyListens || !awaited)) this.unseen.add((failure = error));
       return nobodyListens ? new Promise(() => undefined) : Promise.reject(error);
     });

@@ -1,6 +1,6 @@
 import type { Answer, Needs, Problem, StepEntry } from './entries.js';
 import { isMissingTool } from './missing-tool.js';
-import type { Effect, Policy, Settling } from './policy.js';
+import type { Policy, Settling, StepEffect } from './policy.js';
 import type { Decision, Question } from './questions.js';
 import { stepLabel } from './text.js';
 import type { Notes } from './transcript.js';
@@ -16,6 +16,8 @@ export type StepState =
   /** A read that returned. */
   | 'read'
   | 'applied'
+  /** A nested agent or saga that returned. Its writes are steps of their own. */
+  | 'done'
   /** Known not to have landed. */
   | 'failed'
   | 'unsent'
@@ -57,6 +59,9 @@ export interface Step {
   mended?: string[];
   /** Whose yes it still needs. */
   needs?: Needs;
+  locks?: string[];
+  within?: number;
+  turn?: number;
   /** The step whose result it reused. */
   from?: number;
   /** Why it was never sent. */
@@ -68,7 +73,7 @@ export interface Step {
 
 export const newDelivery = (): Delivery => ({ attempts: 0, tries: 0, lastSentAt: 0 });
 
-export const effectOf = (step: Step): Effect | undefined => step.policy?.effect;
+export const effectOf = (step: Step): StepEffect | undefined => step.policy?.effect;
 
 export function settlingOf(step: Step): Settling {
   const settling = step.state === 'undoing' ? step.policy?.compensation : step.policy?.forward;
@@ -174,13 +179,14 @@ function land(step: Step, output: Encoded, notes?: Notes): void {
   if (step.state === 'undoing') step.state = 'undone';
   else if (effectOf(step) === 'read') step.state = 'read';
   else {
-    step.state = 'applied';
+    step.state = effectOf(step) === 'nested' ? 'done' : 'applied';
     step.output = output;
   }
 }
 
 export function applyDecision(step: Step, { kind }: Question, { action, by, reason, output }: Decision): void {
   const { delivery } = step;
+  if (kind === 'resource_locked') return;
   const said = reason ? `${by}: ${reason}` : by;
   switch (action) {
     case 'approve':

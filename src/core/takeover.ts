@@ -1,12 +1,15 @@
 import { deliver } from './deliver.js';
-import type { Inherited, Reason, Resumed } from './entries.js';
+import { mayStand } from './display.js';
+import type { Inherited, LockState, Reason, Resumed } from './entries.js';
 import type { Ledger } from './ledger.js';
+import { lockAgain } from './locks.js';
 import type { Outcome } from './outcome.js';
 import type { Policy } from './policy.js';
 import { abort, end } from './run.js';
 import { advance, effectOf, settlingOf, type Step } from './step.js';
 import type { Task } from './task.js';
 import { sizeOf, type Encoded } from './values.js';
+import { viewOf } from './view.js';
 
 /** With one more step of the largest size, a page is still well inside a payload. */
 const PAGE_BYTES = 512 * 1024;
@@ -18,6 +21,7 @@ const PAGE_BYTES = 512 * 1024;
 export function handOver(ledger: Ledger, closedAt: number, keepOutcome: boolean): [Resumed, ...Inherited[]] {
   const { began, nextStep, asked, secrets, version, outcome } = ledger;
   const policies = [...ledger.policies].map(([tool, policy]): [string, Policy] => [tool, withoutResending(policy)]);
+  const locks = [...ledger.locks.keys()].map((resource): [string, LockState] => [resource, 'asked']);
   let page: Inherited = { type: 'inherited', steps: [] };
   const pages = [page];
   let bytes = 0;
@@ -35,7 +39,10 @@ export function handOver(ledger: Ledger, closedAt: number, keepOutcome: boolean)
     version: version + 1,
     outcome: keepOutcome ? outcome : undefined,
   };
-  return [{ type: 'resumed', began, policies, steps: [], landed: [], decided: [], nextStep, asked, secrets }, ...pages];
+  return [
+    { type: 'resumed', began, policies, steps: [], landed: [], decided: [], nextStep, asked, secrets, locks },
+    ...pages,
+  ];
 }
 
 /** To send a write again only to learn of it is harmless, since it is then undone. Any other call would stay. */
@@ -58,6 +65,10 @@ function interrupted(source: Step, closedAt: number): Step {
 /** Undoes a task that was taken over from a run that has ended. */
 export async function takeBack(task: Task, reason: Reason): Promise<Outcome<Encoded>> {
   task.stop(reason);
+  const toUndo = task.ledger.steps.filter(
+    (step) => effectOf(step) === 'write' && mayStand(viewOf(step)) && !step.waived,
+  );
+  await lockAgain(task, toUndo);
   // A step that has landed may still have a stray attempt to wait out.
   const unsettled = task.ledger.steps.filter(({ state }) => state === 'sending' || state === 'applied');
   await Promise.all(unsettled.map((step) => deliver(task, step)));

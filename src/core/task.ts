@@ -1,9 +1,11 @@
 import { Clock } from './clock.js';
+import { assumedAnswer } from './dry-run.js';
 import type { Began, Entry, Reason, Resumed } from './entries.js';
 import { apply, openLedger, type Ledger } from './ledger.js';
 import { LIMITS } from './limits.js';
 import type { AttemptRequest, Ports, Position } from './ports.js';
 import { ENGINE, type Decision, type Question } from './questions.js';
+import type { NestedScope, Scope } from './scope.js';
 import { settlingOf, type Step } from './step.js';
 import { clip } from './text.js';
 import { sizeOf } from './values.js';
@@ -21,11 +23,13 @@ export const CANCELLED: Reason = { kind: 'cancelled', message: 'The task was can
 export class Task {
   readonly ledger: Ledger;
   readonly clock: Clock;
+  /** The nested call that is running. */
+  nested?: NestedScope;
   /** In a conversation, where the user's next messages wait. */
   inbox?: { readonly hasMail: boolean };
   private readonly contextBytes: number;
   private callsInFlight = 0;
-  private latestCapture: Promise<unknown> = Promise.resolve();
+  private readonly queues = new Map<string, Promise<unknown>>();
 
   constructor(
     readonly ports: Ports,
@@ -38,8 +42,12 @@ export class Task {
     for (const step of this.ledger.steps) this.reserveFor(step);
   }
 
+  get scope(): Scope {
+    return this.nested ?? this.ledger;
+  }
+
   get stopped(): boolean {
-    return this.ledger.phase === 'stopped';
+    return this.scope.phase === 'stopped';
   }
 
   /** What has not been sent yet is no longer wanted. */
@@ -48,12 +56,13 @@ export class Task {
   }
 
   get whyInterrupted(): string {
-    return this.stopped ? 'the task stopped' : 'the user wrote again';
+    if (this.ledger.phase === 'stopped') return 'the task stopped';
+    return this.nested?.failure ? `${this.nested.within.tool} stopped` : 'the user wrote again';
   }
 
   get position(): Position {
     const { began, nextStep, policies } = this.ledger;
-    return { began, nextStep, known: [...policies.keys()] };
+    return { began, nextStep, known: [...policies.keys()], within: this.nested?.within };
   }
 
   record(entry: Entry): void {
@@ -77,8 +86,15 @@ export class Task {
     return this.closed();
   }
 
-  closed(): TaskClosed {
-    const { reason, began } = this.ledger;
+  /** Stops the nested call that is running, or else the task. */
+  fail(reason: Reason): TaskClosed {
+    if (!this.nested) return this.stop(reason);
+    this.nested.failure ??= this.nested.reason ?? { ...reason, message: clip(reason.message) };
+    return this.closed();
+  }
+
+  closed({ reason }: Scope = this.scope): TaskClosed {
+    const { began } = this.ledger;
     const why = reason ? `has stopped (${reason.message})` : 'has finished its work';
     return new TaskClosed(`Task "${began.origin.workflowId}" ${why}, and takes no more calls.`);
   }
@@ -113,10 +129,12 @@ export class Task {
     }
   }
 
-  /** Side by side, one write could capture the other's state and then be undone last. */
-  afterEarlierCaptures<T>(captureAndWrite: () => Promise<T>): Promise<T> {
-    const done = this.latestCapture.then(captureAndWrite);
-    this.latestCapture = done.catch(() => undefined);
+  oneAtATime<T>(queue: 'capture' | 'lock', action: () => Promise<T>): Promise<T> {
+    const done = (this.queues.get(queue) ?? Promise.resolve()).then(action);
+    this.queues.set(
+      queue,
+      done.catch(() => undefined),
+    );
     return done;
   }
 
@@ -125,10 +143,12 @@ export class Task {
   }
 
   requestFor(source: Step, attempt: number): AttemptRequest {
-    const { name, agent, context, origin, trace } = this.ledger.began;
+    const { name, agent, variant, dryRun, context, origin, trace } = this.ledger.began;
     const { step, tool, key, input, output, before, policy } = source;
     return {
       agent: agent ? name : undefined,
+      variant,
+      dryRun,
       taskId: origin.workflowId,
       trace,
       context,
@@ -149,6 +169,8 @@ export class Task {
     const id = `${key}.${this.ledger.asked + 1}`;
     const question: Question = { id, step, tool, ...what, askedAt: this.ports.now() };
     this.record({ type: 'asked', question });
+    if (this.ledger.began.dryRun)
+      this.record({ type: 'decided', decision: assumedAnswer(question), at: question.askedAt });
     return question;
   }
 

@@ -15,6 +15,13 @@ export class ResultLost extends Error {
   override readonly name = 'ResultLost';
 }
 
+/** Why a write in a dry run has no result. */
+export const PREVIEW_MISSING = 'preview_missing';
+
+export class PreviewMissing extends Error {
+  override readonly name = 'PreviewMissing';
+}
+
 const tagOf = (value: object) => Object.prototype.toString.call(value).slice(8, -1);
 
 export const isRecord = (value: unknown): value is Record<string, unknown> =>
@@ -159,6 +166,11 @@ export function decode(encoded: Encoded): unknown {
 /** A missing field must not read as `undefined`: a compensation would undo the wrong thing, or nothing. */
 function guarded(kept: object, why: string): object {
   const refuse = (what: string): never => {
+    if (why === PREVIEW_MISSING) {
+      throw new PreviewMissing(
+        `The saga reads ${what} of a write's result, and a dry run has none. Give that tool a \`preview\`.`,
+      );
+    }
     throw new ResultLost(`The step took effect, but ${what} of its result was not stored: ${why}`);
   };
   return new Proxy(kept, {

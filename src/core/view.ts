@@ -1,5 +1,5 @@
 import type { Problem } from './entries.js';
-import type { Effect } from './policy.js';
+import type { StepEffect } from './policy.js';
 import { effectOf, type Step, type StepState } from './step.js';
 import type { Encoded } from './values.js';
 
@@ -8,8 +8,12 @@ export interface StepView<Value = unknown> {
   step: number;
   tool: string;
   /** Absent if there is no such tool. */
-  effect?: Effect;
+  effect?: StepEffect;
   key: string;
+  /** The step of the nested agent or saga that made the call. */
+  within?: number;
+  /** The turn in which a model made it. */
+  turn?: number;
   /** `unknown` is a write that may or may not have landed. */
   state: StepState | 'unknown';
   input: Value;
@@ -32,7 +36,7 @@ export interface StepView<Value = unknown> {
 }
 
 export function viewOf(source: Step): StepView<Encoded> {
-  const { step, tool, key, input, output, why, mended, notes } = source;
+  const { step, tool, key, input, output, why, mended, notes, within, turn } = source;
   const { attempts, problem, doubt, awaiting } = source.delivery;
   let state: StepView['state'] = source.state;
   if (state === 'sending' && doubt) state = 'unknown';
@@ -45,6 +49,8 @@ export function viewOf(source: Step): StepView<Encoded> {
     tool,
     effect: effectOf(source),
     key,
+    within,
+    turn,
     state,
     input,
     output,

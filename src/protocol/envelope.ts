@@ -8,6 +8,8 @@ import type { Origin } from '../core/keys.js';
 import type { Outcome } from '../core/outcome.js';
 import type {
   AttemptRequest,
+  Claim,
+  LockRequest,
   Notification,
   PrepareRequest,
   ThinkRequest,
@@ -17,6 +19,7 @@ import type {
 import type { Question } from '../core/questions.js';
 import type { Letter } from '../core/transcript.js';
 import { isRecord, type Encoded, type Json } from '../core/values.js';
+import type { Waiter } from './locks.js';
 
 /** The version of the entries and of the payloads that carry them. */
 export const FORMAT = 1;
@@ -72,8 +75,8 @@ export type Closing = Outcome<Encoded> &
 /** The argument of the workflow that undoes a task after it has ended. */
 export interface LateRollback {
   origin: Origin;
-  by: string;
-  reason: string;
+  /** Absent if a lock started it, for a holder that was terminated. It then asks an operator first. */
+  request?: { by: string; reason: string };
   /** If the task was a request of a conversation: how it began. */
   conversation?: { request: string };
 }
@@ -128,6 +131,7 @@ export type Observation =
       type: 'ended';
       name: string;
       agent: boolean;
+      variant?: string;
       taskId: string;
       trace?: Trace;
       beganAt: number;
@@ -142,6 +146,7 @@ export interface BeginRequest {
   agent: boolean;
   conversation?: boolean;
   whole?: boolean;
+  dryRun?: boolean;
   /** An agent's. A saga checks its own. */
   input?: Encoded;
   context: Encoded;
@@ -162,6 +167,10 @@ export interface Activities {
   verify: { request: VerifyRequest; result: { objection?: string } };
   /** With the run that scheduled it, since a reset hands an attempt that was in flight out again. */
   write: { request: AttemptRequest & { runId: string }; result: { entries: [Answered] } };
+  preview: { request: AttemptRequest; result: { entries: [Answered] } };
+  lock: { request: LockRequest; result: { ticket: string } };
+  unlock: { request: { claim: Claim; resources: string[] }; result: object };
+  checkHolder: { request: { holder: Waiter }; result: { done: boolean } };
   onOutcome: { request: Notification; result: object };
   record: { request: object; result: object };
   notify: { request: NotifyRequest; result: { remindAfter: number } };

@@ -47,6 +47,8 @@ export function meaningOf(question: Question, action: Action): string {
   if (action === 'rollback') return 'the whole task: undo what can be undone, and send nothing more';
   if (action === 'leave' && actions.includes('rollback'))
     return 'the whole task: keep all that stands, and send nothing more';
+  if (kind === 'resource_locked')
+    return `${stepLabel(question)}: ${action === 'retry' ? 'wait for the lock again' : 'undo it without the lock'}`;
   const blind = action === 'retry' && !safeRetry && (kind === 'unknown_outcome' || kind === 'compensation_failed');
   const meaning = blind ? 'send it again, which doubles it if it had landed' : (MEANINGS[action] ?? action);
   return `${stepLabel(question)}: ${meaning}${kind === 'past_no_return' ? ', and go on with the commit' : ''}`;

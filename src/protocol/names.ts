@@ -9,7 +9,11 @@ export const ACTIVITY = {
   read: 'backstitch.read',
   verify: 'backstitch.verify',
   write: 'backstitch.write',
+  preview: 'backstitch.preview',
   record: 'backstitch.record',
+  lock: 'backstitch.lock',
+  unlock: 'backstitch.unlock',
+  checkHolder: 'backstitch.checkHolder',
   onOutcome: 'backstitch.onOutcome',
   notify: 'backstitch.notify',
   load: 'backstitch.load',
@@ -30,6 +34,9 @@ export const NOTICE_SIGNAL = 'backstitch.notice';
 /** Needs no handler. It marks in an open run's history that one of its tasks has a late rollback. */
 export const ROLLBACK_SIGNAL = 'backstitch.rolledBack';
 
+/** Answers for the operator who asks for a rollback that is waiting to hear whether it is wanted. */
+export const ROLLBACK_WANTED_SIGNAL = 'backstitch.rollbackWanted';
+
 /** The type of the workflow that runs an agent's `onOutcome`. */
 export const OUTCOME_WORKFLOW = 'backstitch.outcome';
 
@@ -42,8 +49,9 @@ export const ROLLBACK_WORKFLOW = 'backstitch.rollback';
 /** The field of a workflow's memo in which these two say what they are about. */
 export const MEMO = 'backstitch';
 
-/** These tell the workflows of tasks from the others on a task queue. The second is for the user's own. */
+/** These tell the workflows of tasks from the others on a task queue. The last is for the user's own. */
 export const STARTED_AS_TASK = { [MEMO]: 'task' };
+export const STARTED_AS_DRY_RUN = { ...STARTED_AS_TASK, backstitchDryRun: true };
 export const HAS_RUN_A_TASK = { [MEMO]: 'host' };
 
 /** The types of the failures with which a workflow or an update ends. */
@@ -54,6 +62,9 @@ export const FAILURE = {
   reset: 'WorkflowReset',
   decisionRefused: 'DecisionRefused',
 } as const;
+
+/** No caller can choose such an id, so a dry run never takes the place of a task. */
+export const DRY_RUN_PREFIX = 'backstitch.dry-run:';
 
 export const DEFAULT_TASK_QUEUE = 'backstitch';
 

@@ -58,7 +58,10 @@ export class Execution implements Ports, AgentPorts {
   private readonly conditions = new Map<() => void, () => boolean>();
   private readonly publishing = new Set<Promise<unknown>>();
 
-  constructor(private readonly seed: number) {}
+  constructor(
+    private readonly seed: number,
+    readonly sagaFor: AgentPorts['sagaFor'],
+  ) {}
 
   /** Delivers the events, and returns once the workflow's code can do no more. */
   async activate({ at, events }: Activation): Promise<void> {
@@ -119,6 +122,15 @@ export class Execution implements Ports, AgentPorts {
 
   write(request: AttemptRequest): Promise<Answered> {
     return this.run({ name: 'write', request });
+  }
+
+  /** A simulated task is alone in its world. */
+  lock(): Promise<'granted'> {
+    return Promise.resolve('granted');
+  }
+
+  unlock(): Promise<void> {
+    return Promise.resolve();
   }
 
   async think(request: ThinkRequest, interrupted: () => boolean): Promise<Thought> {

@@ -139,17 +139,23 @@ export class Judge {
   private async onFreshTarget<T>(action: (scenario: LoadedScenario, stage: Stage) => Promise<T>): Promise<T> {
     const stage = is.checkDefinition('The scenario', schema, await this.setUp());
     try {
-      if (stage.agent && !stage.model && !isScripted((stage.agent as { model?: unknown }).model)) {
+      // One id for all runs, so that their keys are the same and a schedule gives the same run again.
+      const scenario = await loadScenario(stage, 'sweep');
+      if (!stage.model && !agentsOf(scenario).every(({ model, variants }) => isScripted(model) && !variants)) {
         throw new TypeError(
           "A sweep would call the agent's own model thousands of times. Give the scenario a scripted `model`.",
         );
       }
-      // One id for all runs, so that their keys are the same and a schedule gives the same run again.
-      return await action(await loadScenario(stage, 'sweep'), stage);
+      return await action(scenario, stage);
     } finally {
       await stage.teardown?.();
     }
   }
+}
+
+function agentsOf({ host: { registry }, name }: LoadedScenario) {
+  const nested = [...registry.toolsOf(name).values()].map(({ inner }) => inner?.agent);
+  return [registry.agents.get(name), ...nested].filter((agent) => agent !== undefined);
 }
 
 function toolsDue(ran: Run): string {

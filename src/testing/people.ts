@@ -95,7 +95,10 @@ export class People {
         return { action: question.actions.includes('retry') && this.worthRetrying(question) ? 'retry' : 'rollback' };
       case 'handover':
       case 'reset':
+      case 'interrupted':
         return { action: 'rollback' };
+      case 'resource_locked':
+        return { action: 'retry' };
       case 'tool_missing':
         return { action: 'not_applied' };
     }

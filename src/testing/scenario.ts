@@ -10,10 +10,11 @@ import { millisecondsOf, type Duration } from '../core/duration.js';
 import { SAGA, type SagaDefinition } from '../core/saga-definition.js';
 import type { TaskTypes, WithContext } from '../core/types.js';
 import { encode, type Encoded } from '../core/values.js';
+import { isScripted } from './scripted-model.js';
 
 interface OfAgent<Input, Output> {
   agent: Agent<string, Input, Output>;
-  /** In place of the agent's own, which is usually to say a scripted one. */
+  /** In place of the agent's own, and of those of nested agents that are not scripted. */
   model?: LanguageModel;
   /** In place of `input`: a conversation, in which each message is sent once the one before has its reply. */
   messages?: string[];
@@ -76,11 +77,18 @@ export async function loadScenario(scenario: Checked, defaultId: string): Promis
   const { agent, tools = {}, model, messages, id = defaultId } = scenario;
   const saga = scenario.saga?.[SAGA];
 
+  const modelFor: Host['modelFor'] = (own, isNested) => (isNested && isScripted(own.model) ? undefined : model);
   const definitions = agent ?? tools;
   const registry = registries.get(definitions) ?? Registry.load(agent ? { agents: [agent] } : { tools }, NO_LOG);
   registries.set(definitions, registry);
   return {
-    ...{ id, saga, messages, name: agent?.name ?? 'the saga', host: { registry: await registry, log: NO_LOG, model } },
+    ...{
+      id,
+      saga,
+      messages,
+      name: agent?.name ?? 'the saga',
+      host: { registry: await registry, log: NO_LOG, modelFor },
+    },
     input: encode(scenario.input),
     context: encode(scenario.context),
     deadline: scenario.deadline ?? millisecondsOf(saga?.deadline),

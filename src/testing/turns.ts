@@ -1,5 +1,6 @@
 import { think } from '../activities/think.js';
 import type { ThinkRequest, Thought } from '../core/ports.js';
+import { qualified } from '../core/scope.js';
 import type { Message } from '../core/transcript.js';
 import { FAULTS_AT } from './faults.js';
 import { scriptedModel, type ScriptedCall } from './scripted-model.js';
@@ -21,7 +22,7 @@ export class Turns {
   start(request: ThinkRequest, reply: (thought: Thought) => unknown): void {
     const { world } = this;
     const { faults, timeline } = world;
-    const subject = `turn ${faults.ordinalOf('a turn', `${request.began.origin.ordinal} ${request.turn}`)}`;
+    const subject = `turn ${faults.ordinalOf('a turn', `${request.began.origin.ordinal} ${request.within?.step} ${request.turn}`)}`;
     const writes = this.latestWrites(request);
     const kinds = writes.length > 0 ? FAULTS_AT.turnAfterWrite : FAULTS_AT.turn;
     const { name, kind, cancel } = faults.atAttempt(subject, { subject, kinds });
@@ -45,19 +46,19 @@ export class Turns {
       // A script goes by its turns, and must not lose its place for one that was forced on it.
       return think(scenario.host, { ...request, transcript: request.transcript.filter((each) => !isRepeat(each)) });
     }
-    const thought = await think({ ...scenario.host, model: scriptedModel(() => repeated) }, request);
+    const thought = await think({ ...scenario.host, modelFor: () => scriptedModel(() => repeated) }, request);
     for (const { key } of 'entries' in thought ? thought.entries : []) repeats.add(key);
     return thought;
   }
 
   /** The calls other than reads that went through in the turn just before. */
-  private latestWrites({ transcript, began }: ThinkRequest): ScriptedCall[] {
+  private latestWrites({ transcript, began, within }: ThinkRequest): ScriptedCall[] {
     const latest = transcript.at(-1);
     if (latest?.role !== 'assistant' || isRepeat(latest)) return [];
     const tools = this.world.scenario.host.registry.toolsOf(began.name);
     return (latest.content as { toolCallId?: string; input?: unknown }[]).flatMap(({ toolCallId, input }) => {
       const result = latest.results?.find(({ id }) => id === toolCallId);
-      const effect = result && tools.get(result.name)?.policy.effect;
+      const effect = result && tools.get(qualified(within, result.name))?.policy.effect;
       if (!effect || effect === 'read' || result.shown.status === 'error') return [];
       return [{ tool: result.name, args: input, id: REPEAT_ID + result.id }];
     });

@@ -31,7 +31,10 @@ export class SimulatedWorkflow implements Workflow {
     private readonly scenario: LoadedScenario,
     private readonly faults: Faults,
   ) {
-    this.execution = new Execution(faults.seed);
+    this.execution = new Execution(
+      faults.seed,
+      (tool) => scenario.host.registry.toolsOf(scenario.name).get(tool)?.inner?.saga,
+    );
     this.execution.onSignal = (signal) => this.onSignal(signal);
     this.execution.onRecord = (entry) => this.onRecord(entry);
     this.desk = new Desk(this.execution, scenario.messages !== undefined);

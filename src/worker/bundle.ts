@@ -25,8 +25,14 @@ const BUNDLE_MARK = '__backstitchBundle';
 /** Exports nothing. */
 export const NO_WORKFLOWS = ownModule('user-workflows');
 
-/** Adds Backstitch's workflows and interceptors to the user's. `agents` are checked for a clash with an export. */
-export function withOwnWorkflows(options: BundleOptions, agents: string[] = []): BundleOptions {
+/** The names that must not be exports of the workflow file, and those that must. */
+interface Names {
+  agents?: string[];
+  sagas?: string[];
+}
+
+/** Adds Backstitch's workflows and interceptors to the user's. */
+export function withOwnWorkflows(options: BundleOptions, names: Names = {}): BundleOptions {
   const { workflowsPath, workflowInterceptorModules = [], webpackConfigHook = (config) => config } = options;
   if (workflowInterceptorModules.includes(INTERCEPTORS)) return options;
   return {
@@ -35,7 +41,7 @@ export function withOwnWorkflows(options: BundleOptions, agents: string[] = []):
     webpackConfigHook: (config) =>
       webpackConfigHook({
         ...config,
-        plugins: [...(config.plugins ?? []), wrapWorkflowFile(workflowsPath, config.entry), refuseClashes(agents)],
+        plugins: [...(config.plugins ?? []), wrapWorkflowFile(workflowsPath, config.entry), checkExports(names)],
         optimization: { ...config.optimization, providedExports: true },
       }),
   };
@@ -56,13 +62,18 @@ const wrapWorkflowFile =
       }),
     );
 
-const refuseClashes =
-  (agents: string[]): Plugin =>
+const checkExports =
+  ({ agents = [], sagas = [] }: Names): Plugin =>
   (compiler) =>
     compiler.hooks.afterCompile.tap('backstitch', ({ modules, moduleGraph }) => {
       const module = [...modules].find((each) => each.nameForCondition() === ENTRY);
       const exported = module && moduleGraph.getProvidedExports(module);
       const clash = Array.isArray(exported) && agents.find((name) => name !== 'default' && exported.includes(name));
+      const missing = Array.isArray(exported) && sagas.find((name) => !exported.includes(name));
+      if (missing)
+        throw new DefinitionError(
+          `Saga "${missing}" is a tool of an agent, so the worker's workflow file has to export it.`,
+        );
       if (clash)
         throw new DefinitionError(`Agent "${clash}" has the name of an export of the workflow file. Rename one.`);
     });

@@ -1,7 +1,7 @@
 import type { MetricMeter } from '@temporalio/common';
 import type { Meters } from '../activities/prepare.js';
 import type { Registry } from '../activities/registry.js';
-import type { Answer } from '../core/entries.js';
+import type { Answer, Began } from '../core/entries.js';
 import type { AttemptRequest } from '../core/ports.js';
 import { ESCALATIONS } from '../core/questions.js';
 import type { Observation } from '../protocol/envelope.js';
@@ -26,6 +26,8 @@ export const HISTOGRAM_BUCKETS = {
 };
 
 type Tags = Record<string, string>;
+
+const labelled = (variant: string | undefined): Tags => (variant === undefined ? {} : { variant });
 
 /** Backstitch's metrics, on the meter of Temporal's runtime. Only definitions name a label's value, never a model. */
 export class Metrics implements Meters {
@@ -52,7 +54,7 @@ export class Metrics implements Meters {
   }
 
   onAttempt(
-    { tool, undo, lookUp, capture }: AttemptRequest,
+    { tool, undo, lookUp, capture, variant }: AttemptRequest,
     answer: Answer,
     isRead: boolean,
     milliseconds: number,
@@ -60,14 +62,14 @@ export class Metrics implements Meters {
     const operation = lookUp ? 'look_up' : undo ? 'compensation' : capture ? 'capture' : 'call';
     const inDoubt = answer.kind === 'unknown' && !lookUp && !isRead;
     const result = inDoubt ? 'unknown' : 'problem' in answer ? answer.problem.kind : 'success';
-    this.count('tool_attempts', { tool, operation, result });
+    this.count('tool_attempts', { tool, operation, result, ...labelled(variant) });
     this.record('backstitch_tool_duration_milliseconds', milliseconds, { tool, operation });
     if (inDoubt) this.count('unknown_outcomes', { tool });
     if (answer.kind === 'returned' && answer.notes?.warning && !lookUp) this.count('suspicious_results', { tool });
   }
 
-  onModelCall(agent: string, tool: string, validity: string): void {
-    this.count('model_tool_calls', { agent, tool, validity });
+  onModelCall({ name: agent, variant }: Began, tool: string, validity: string): void {
+    this.count('model_tool_calls', { agent, tool, validity, ...labelled(variant) });
   }
 
   observe(observation: Observation): void {
@@ -79,12 +81,13 @@ export class Metrics implements Meters {
       else if (kind !== 'confirmation') this.count('escalations', { kind });
       return;
     }
-    const { name, status, reason = '', breaker, used } = observation;
-    this.count('tasks', { name, outcome: status, reason });
-    if (breaker) this.count('breaker_trips', { name, breaker });
+    const { status, reason = '', breaker, used } = observation;
+    const task = { name: observation.name, ...labelled(observation.variant) };
+    this.count('tasks', { ...task, outcome: status, reason });
+    if (breaker) this.count('breaker_trips', { ...task, breaker });
     if (!used) return;
-    this.record('backstitch_task_turns', used.turns, { name });
-    this.record('backstitch_task_tokens', used.tokens, { name });
+    this.record('backstitch_task_turns', used.turns, task);
+    this.record('backstitch_task_tokens', used.tokens, task);
   }
 
   private count(name: keyof typeof COUNTERS, tags: Tags, by = 1): void {

@@ -21,6 +21,7 @@ import { HEARTBEAT_TIMEOUT } from '../protocol/names.js';
 import { AttributeWatch } from './attribute-watch.js';
 import { checkBundle, NO_WORKFLOWS, withOwnWorkflows } from './bundle.js';
 import { offloadingTo } from './external-storage.js';
+import { checkHolder, lock, unlock } from './locks.js';
 import { Metrics } from './metrics.js';
 import { notify, type Notice } from './notices.js';
 import { checkReset, Loader } from './recovery.js';
@@ -50,6 +51,7 @@ export class BackstitchPlugin implements WorkerPlugin, BundlerPlugin {
   private registry?: Promise<Registry>;
   /** By each worker's sink, which is all that its options and its run have in common. */
   private readonly watches = new WeakMap<object, AttributeWatch>();
+  private nestedSagas: string[] = [];
   private workersRunning = 0;
 
   constructor(private readonly options: PluginOptions = {}) {
@@ -62,10 +64,7 @@ export class BackstitchPlugin implements WorkerPlugin, BundlerPlugin {
   }
 
   configureBundler(options: BundleOptions): BundleOptions {
-    return withOwnWorkflows(
-      options,
-      this.options.agents?.map(({ name }) => name),
-    );
+    return withOwnWorkflows(options, { agents: this.options.agents?.map(({ name }) => name), sagas: this.nestedSagas });
   }
 
   configureReplayWorker(options: ReplayWorkerOptions): ReplayWorkerOptions {
@@ -75,6 +74,7 @@ export class BackstitchPlugin implements WorkerPlugin, BundlerPlugin {
   async configureWorker(options: WorkerOptions): Promise<WorkerOptions> {
     const { log } = this;
     const { registry, notices } = await this.load();
+    this.nestedSagas = registry.nestedSagas;
     const { namespace = 'default', taskQueue, workflowBundle } = options;
     if (options.sinks?.backstitch)
       throw new DefinitionError('A worker takes one Backstitch plugin, with all definitions.');
@@ -97,6 +97,9 @@ export class BackstitchPlugin implements WorkerPlugin, BundlerPlugin {
         notify: (request) => notify({ ...notices, log }, request),
         load: (request) => loader.load(getClient(), request),
         checkReset: () => checkReset(getClient()),
+        lock: (request) => lock(getClient(), log, request),
+        unlock: (request) => unlock(getClient(), request),
+        checkHolder: (request) => checkHolder(getClient(), log, request),
       },
     );
     const observe = (_: unknown, observation: Observation) => {

@@ -1,6 +1,7 @@
-import { WorkflowNotFoundError, type Client } from '@temporalio/client';
+import type { Client } from '@temporalio/client';
 import { execution } from '../activities/temporal-activities.js';
 import { readRun, type RunHistory } from '../client/history.js';
+import { unlessEnded } from '../client/pages.js';
 import { holds, latestRecord, latestRecords, rollbacksOf, runsOf, stillOfConcern } from '../client/records.js';
 import { isFinal, objectionToRollback } from '../client/rollback.js';
 import { refOf } from '../core/keys.js';
@@ -47,10 +48,6 @@ async function wasTakenOver(client: Client, { began: { origin }, version }: Ledg
 
 const endQuestion = (client: Client, id: string, firstExecutionRunId: string) =>
   client.workflow.getHandle(id, undefined, { firstExecutionRunId }).terminate('Its task was reset.').catch(unlessEnded);
-
-function unlessEnded(error: unknown): void {
-  if (!(error instanceof WorkflowNotFoundError)) throw error;
-}
 
 type Loaded = ReturnType<typeof handOver> | { refusal: string };
 

@@ -39,4 +39,4 @@ export function attemptOptions(request: AttemptRequest): ActivityOptions {
 
 /** What the Web UI's timeline shows. A tool's name has no characters that need escaping. */
 export const summaryOf = (request: AttemptRequest): string =>
-  `${request.lookUp ? 'look up ' : request.capture ? 'capture ' : ''}${request.undo ? 'undo ' : ''}${stepLabel(request)}`;
+  `${request.dryRun ? 'dry run: ' : ''}${request.lookUp ? 'look up ' : request.capture ? 'capture ' : ''}${request.undo ? 'undo ' : ''}${stepLabel(request)}`;

@@ -14,6 +14,7 @@ import { FORMAT, type Carried, type Start } from '../protocol/envelope.js';
 import { hostTask, type Ended } from './host-task.js';
 import { startOutcomeHook } from './outcome-hook.js';
 import { runState } from './run-state.js';
+import { nestedSaga } from './saga.js';
 import { TemporalPorts } from './temporal-ports.js';
 
 const LONG_HISTORY: Usage = { events: 4000, bytes: 4 * 1024 * 1024 };
@@ -74,6 +75,7 @@ export class AgentRun {
           think: (request, interrupted) => temporal.think(request, interrupted),
           verify: (request) => temporal.verify(request),
           notify: (notification) => startOutcomeHook(temporal, notification),
+          sagaFor: (_, name) => nestedSaga(name),
           checkpoint: () => this.checkpoint(agent),
         };
         const agent: WorkingAgent = { task, ports, plan, memory, desk };

@@ -7,6 +7,7 @@ import {
 } from '@temporalio/workflow';
 import { SAGA } from '../core/saga-definition.js';
 import { FORMAT, type LateRollback, type NotifyRequest, type ResultOf } from '../protocol/envelope.js';
+import { LOCK_WORKFLOW, type LockStart } from '../protocol/locks.js';
 import {
   ACTIVITY,
   HOOK_TIMEOUT,
@@ -18,22 +19,22 @@ import {
 } from '../protocol/names.js';
 import { localOptions } from './activity-options.js';
 import { agentWorkflow } from './agent-workflow.js';
+import { exportNamed, setExports } from './exports.js';
+import { lockWorkflow } from './lock-workflow.js';
 import { outcomeWorkflow } from './outcome-hook.js';
 import { questionWorkflow } from './question-workflow.js';
 import { rollbackWorkflow } from './takeover.js';
 
-/** Of the user's workflow file. */
-let exported: Record<string, unknown> = {};
-
 function theirFallback(): (Workflow & { workflowDefinitionOptions?: unknown }) | undefined {
   // The default export of a CommonJS module is all of its exports.
-  const candidates = [exported.default, (exported.default as typeof exported | undefined)?.default];
+  const fallback = exportNamed('default');
+  const candidates = [fallback, (fallback as { default?: unknown } | undefined)?.default];
   return candidates.find((each) => typeof each === 'function') as Workflow | undefined;
 }
 
-/** The workflow for the types that the user's file does not export: agents, and Backstitch's own three. */
+/** The workflow for the types that the user's file does not export: agents, and Backstitch's own. */
 export function fallbackBeside(theirs: object): Workflow {
-  exported = theirs as typeof exported;
+  setExports(theirs);
   const workflowDefinitionOptions = theirFallback()?.workflowDefinitionOptions;
   return workflowDefinitionOptions ? Object.assign(dispatch, { workflowDefinitionOptions }) : dispatch;
 }
@@ -43,6 +44,7 @@ function dispatch(...args: unknown[]): Promise<unknown> {
   if (workflowType === OUTCOME_WORKFLOW) return outcomeWorkflow(args[0]);
   if (workflowType === QUESTION_WORKFLOW) return questionWorkflow(args[0] as NotifyRequest);
   if (workflowType === ROLLBACK_WORKFLOW) return rollbackWorkflow(args[0] as LateRollback);
+  if (workflowType === LOCK_WORKFLOW) return lockWorkflow(args[0] as LockStart);
   if (memo?.[MEMO] === STARTED_AS_TASK[MEMO]) return agentWorkflow(args[0]);
   return theirFallback()?.(...args) ?? startedByHand(workflowType, args[0]);
 }
@@ -64,7 +66,7 @@ async function startedByHand(name: string, argument: unknown): Promise<unknown> 
 /** Whether a child workflow is one task, as far as this bundle can tell. */
 export function isTask(workflowType: string, { taskQueue, memo }: ChildWorkflowOptions): boolean {
   if (memo?.[MEMO] === STARTED_AS_TASK[MEMO]) return true;
-  const workflow = exported[workflowType];
+  const workflow = exportNamed(workflowType);
   if (workflow) return SAGA in Object(workflow);
   return !theirFallback() && (taskQueue ?? workflowInfo().taskQueue) === workflowInfo().taskQueue;
 }

@@ -9,7 +9,7 @@ import { clip } from '../core/text.js';
 import { isRecord, type Encoded } from '../core/values.js';
 import type { BeginRequest, Carried, Closing, Start } from '../protocol/envelope.js';
 import { FAILURE } from '../protocol/names.js';
-import { runState } from './run-state.js';
+import { isDryRun, runState } from './run-state.js';
 import type { Effort } from './signposts.js';
 import { TemporalPorts } from './temporal-ports.js';
 
@@ -46,7 +46,8 @@ export function hostTask(spec: TaskSpec): Promise<Ended> {
 
     const run = runState();
     const ports = new TemporalPorts(run, ++run.ordinals);
-    const beginning = spec.resumed ?? (await ports.begin({ ...spec.request, whole: run.isOneTask }));
+    const beginning =
+      spec.resumed ?? (await ports.begin({ ...spec.request, whole: run.isOneTask, dryRun: isDryRun() }));
     if ('refusal' in beginning) throw refusal(beginning.refusal);
 
     const task =

@@ -2,16 +2,19 @@ import {
   ApplicationFailure,
   ContinueAsNew,
   setCurrentDetails,
+  type ActivityInput,
+  type LocalActivityInput,
   type WorkflowInboundCallsInterceptor,
   type WorkflowInterceptorsFactory,
   type WorkflowInternalsInterceptor,
   type WorkflowOutboundCallsInterceptor,
 } from '@temporalio/workflow';
 import { getActivator } from '@temporalio/workflow/internal';
-import { DECISION_SIGNAL, MESSAGE_SIGNAL, NOTICE_SIGNAL } from '../protocol/names.js';
+import { LOCK_SIGNAL } from '../protocol/locks.js';
+import { ACTIVITY_PREFIX, DECISION_SIGNAL, MESSAGE_SIGNAL, NOTICE_SIGNAL } from '../protocol/names.js';
 import { isTask } from './dispatch.js';
 import { pageOf } from './page.js';
-import { rollBackOpenTasks, runState, runStateIfAny, whenResetIsUnsafe } from './run-state.js';
+import { isDryRun, rollBackOpenTasks, runState, runStateIfAny, whenResetIsUnsafe } from './run-state.js';
 import { recoverFromReset } from './takeover.js';
 
 /** A workflow that closed over an open task would leave its writes behind. */
@@ -61,11 +64,13 @@ const beforeEachActivation: WorkflowInternalsInterceptor = {
   },
 };
 
+const SIGNALS = [DECISION_SIGNAL, MESSAGE_SIGNAL, NOTICE_SIGNAL, LOCK_SIGNAL.reply];
+
 /** The SDK fails every workflow task from then on if it cannot decode a signal. Such a one is emptied instead. */
 const noUndecodableSignal: WorkflowInternalsInterceptor = {
   activate(input, next) {
     for (const { signalWorkflow: signal } of input.activation.jobs ?? []) {
-      if (!signal || ![DECISION_SIGNAL, MESSAGE_SIGNAL, NOTICE_SIGNAL].includes(signal.signalName ?? '')) continue;
+      if (!signal || !SIGNALS.includes(signal.signalName ?? '')) continue;
       try {
         // The SDK has no public way to the converter that the bundle was built with.
         const { payloadConverter, info } = getActivator();
@@ -88,8 +93,26 @@ const childTasksRollBack: WorkflowOutboundCallsInterceptor = {
   },
 };
 
+function unlessDryRun<Input, Result>(what: string, isOwn: (input: Input) => boolean = () => false) {
+  return (input: Input, next: (input: Input) => Result): Result => {
+    if (!isDryRun() || isOwn(input)) return next(input);
+    throw ApplicationFailure.nonRetryable(`A dry run cannot ${what}, since only the effects of tools are known.`);
+  };
+}
+
+const isOwnActivity = ({ activityType }: { activityType: string }) => activityType.startsWith(ACTIVITY_PREFIX);
+
+/** Workflow code can reach the world without a tool. */
+const dryRunsUseOnlyTools: WorkflowOutboundCallsInterceptor = {
+  scheduleActivity: unlessDryRun<ActivityInput, Promise<unknown>>('run an activity', isOwnActivity),
+  scheduleLocalActivity: unlessDryRun<LocalActivityInput, Promise<unknown>>('run an activity', isOwnActivity),
+  startChildWorkflowExecution: unlessDryRun('start a child workflow'),
+  signalWorkflow: unlessDryRun('signal a workflow'),
+  startNexusOperation: unlessDryRun('start a Nexus operation'),
+};
+
 export const interceptors: WorkflowInterceptorsFactory = () => ({
   inbound: [safeAfterReset, noTaskLeftOpen],
-  outbound: [childTasksRollBack],
+  outbound: [dryRunsUseOnlyTools, childTasksRollBack],
   internals: [noUndecodableSignal, beforeEachActivation],
 });

@@ -1,5 +1,6 @@
 import { displayOf, inWords, mayStand, standingLabel } from '../core/display.js';
 import { stepOf, type Ledger } from '../core/ledger.js';
+import { resourcesThat } from '../core/locks.js';
 import { isForOperator, type Question } from '../core/questions.js';
 import { stateOf } from '../core/standing.js';
 import type { Step } from '../core/step.js';
@@ -21,10 +22,13 @@ export function pageOf(ledger: Ledger): string {
   const questions = [...ledger.open.values()].filter(isForOperator);
   const steps = ledger.steps.map(viewOf);
   const reason = ledger.reason && displayOf(ledger).reason(ledger.reason);
+  const [awaited] = resourcesThat('waiting', ledger);
   const standing = steps.filter(mayStand);
   const listed = standing.slice(-MAX_ROWS).map((step) => escaped(standingLabel(step)));
   return [
-    `### ${escaped(ledger.began.name)}: ${inWords(stateOf(ledger))}`,
+    `### ${escaped(ledger.began.name)}: ${ledger.began.dryRun ? 'a dry run, in which nothing is written' : inWords(stateOf(ledger))}`,
+    awaited &&
+      `**Waits for the lock of** ${escaped(displayOf(ledger).text(awaited))}. \`backstitch show\` names its holder.`,
     reason && `**Why it stopped:** ${escaped(reason.message, 400)}`,
     steps.length > 0 && ledgerTable(ledger, questions),
     more(steps.length - MAX_ROWS, 'steps'),

@@ -7,12 +7,17 @@ import {
   log,
   scheduleActivity,
   setHandler,
+  workflowInfo,
 } from '@temporalio/workflow';
 import { Budget } from '../core/budget.js';
 import type { Origin } from '../core/keys.js';
+import { releaseLocks } from '../core/locks.js';
+import type { LockAnswer } from '../core/ports.js';
 import { objectionTo, type Decision } from '../core/questions.js';
 import type { Task } from '../core/task.js';
+import { isRecord } from '../core/values.js';
 import { FORMAT, type ResetVerdict } from '../protocol/envelope.js';
+import { LOCK_SIGNAL, type LockReply } from '../protocol/locks.js';
 import { ACTIVITY, DECISION_SIGNAL, DECISION_UPDATE, FAILURE } from '../protocol/names.js';
 import { RECORD_OPTIONS, UNREPORTED_USAGE } from './activity-options.js';
 import { ResetGuard } from './reset-guard.js';
@@ -33,6 +38,8 @@ export class RunState {
     () => this.resetGuard.barrier(this.resetGuard.epoch),
   );
   readonly resetGuard = new ResetGuard((verdict) => this.onResetVerdict(verdict));
+  /** By ticket, or for a deadlock by task and resource. One can come before its request has returned. */
+  readonly lockAnswers = new Map<string, LockAnswer>();
   ordinals = 0;
   /** The workflow's result is one task's outcome. */
   isOneTask = false;
@@ -50,6 +57,10 @@ export class RunState {
       validator: (decision) => this.refuseIfUnusable(decision),
       description,
     });
+    setHandler(defineSignal<[LockReply | undefined]>(LOCK_SIGNAL.reply), (reply) => {
+      if (isRecord(reply))
+        this.lockAnswers.set('ticket' in reply ? reply.ticket : `${reply.ref} ${reply.resource}`, reply.answer);
+    });
     this.resetGuard.look();
   }
 
@@ -59,6 +70,7 @@ export class RunState {
     this.signposts.add(task.ledger);
     ports.onRecord = (entry) => this.signposts.onEntry(task.ledger, entry);
     const result = await work();
+    await releaseLocks(task);
     await this.published();
     await this.signposts.onEnd(task.ledger, effort);
     this.tasks.delete(task);
@@ -124,6 +136,8 @@ let onUnsafeReset: (takeOver: Origin[]) => void;
 export function whenResetIsUnsafe(action: typeof onUnsafeReset): void {
   onUnsafeReset = action;
 }
+
+export const isDryRun = (): boolean => workflowInfo().memo?.backstitchDryRun === true;
 
 /** Absent in a workflow of the user's own that has not run a task. */
 export const runStateIfAny = (): RunState | undefined => current;

@@ -16,6 +16,7 @@ import type { Stored, TaskTypes, WithContext } from '../core/types.js';
 import { decode, encode, type Encoded } from '../core/values.js';
 import type { Closing, Start } from '../protocol/envelope.js';
 import { FAILURE } from '../protocol/names.js';
+import { exportNamed } from './exports.js';
 import { closeWorkflow, headline, hostTask, readStart, refusal, wasCancelled, type Ended } from './host-task.js';
 import { skipPromiseStacks } from './promise-stacks.js';
 import { runState } from './run-state.js';
@@ -123,4 +124,10 @@ export function startOf(input: unknown, { context, deadline }: RunOptions): Star
   } catch (error) {
     throw refusal(`The task's input or context cannot be stored: ${messageOf(error)}.`);
   }
+}
+
+/** The code of a saga that is an agent's tool. */
+export function nestedSaga(name: string): SagaDefinition | undefined {
+  const saga = (Object(exportNamed(name)) as { [SAGA]?: SagaDefinition })[SAGA];
+  return saga && { ...saga, code: (...args) => sagaScope().run(() => saga.code(...args)) };
 }

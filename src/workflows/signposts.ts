@@ -48,6 +48,7 @@ export class Signposts {
   }
 
   onEntry(ledger: Ledger, entry: Entry): void {
+    if (ledger.began.dryRun) return;
     if (entry.type === 'asked' && isForOperator(entry.question)) this.open(ledger, entry.question);
     const answered = entry.type === 'decided' && ledger.decided.get(entry.decision.id);
     if (answered) this.close(ledger, answered.question);
@@ -56,16 +57,27 @@ export class Signposts {
   }
 
   async onEnd(ledger: Ledger, used: Effort | undefined): Promise<void> {
+    if (ledger.began.dryRun) return;
     // A child that ended during the last workflow task would have that run again, and the outcome counted twice.
     if (this.closing.size > 0) await Promise.all(this.closing);
-    const { name, agent, origin, trace, at: beganAt } = ledger.began;
+    const { name, agent, variant, origin, trace, at: beganAt } = ledger.began;
     const { kind: reason, code } = ledger.reason ?? {};
     const ending = {
       status: ledger.outcome?.status ?? 'partial',
       reason,
       breaker: reason === 'limit' ? code : undefined,
     };
-    observe(() => ({ type: 'ended', name, agent, taskId: origin.workflowId, trace, beganAt, ...ending, used }));
+    observe(() => ({
+      type: 'ended',
+      name,
+      agent,
+      variant,
+      taskId: origin.workflowId,
+      trace,
+      beganAt,
+      ...ending,
+      used,
+    }));
   }
 
   /** The check of a reset ends the workflows of all questions. If the tasks go on, theirs are opened again. */

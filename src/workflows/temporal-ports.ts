@@ -11,9 +11,13 @@ import {
 } from '@temporalio/workflow';
 import { inWords } from '../core/display.js';
 import type { Answered, Entry } from '../core/entries.js';
+import { refOf } from '../core/keys.js';
 import type {
   AgentPorts,
   AttemptRequest,
+  Claim,
+  LockAnswer,
+  LockRequest,
   Ports,
   PrepareRequest,
   ThinkRequest,
@@ -127,7 +131,22 @@ export class TemporalPorts implements Ports, Pick<AgentPorts, 'think' | 'verify'
   }
 
   write(request: AttemptRequest): Promise<Answered> {
+    if (request.dryRun) return this.attempt('preview', request);
     return this.attempt('write', { ...request, runId: workflowInfo().runId });
+  }
+
+  async lock(request: LockRequest, abandoned: () => boolean, milliseconds: number): Promise<LockAnswer | undefined> {
+    const { lockAnswers } = this.run;
+    const asVictim = `${refOf(request.began.origin)} ${request.resource}`;
+    lockAnswers.delete(asVictim);
+    const { ticket } = await this.regular('lock', request, { ...READ_HISTORY_OPTIONS, summary: 'ask for a lock' });
+    const answer = () => lockAnswers.get(ticket) ?? lockAnswers.get(asVictim);
+    await this.wait(() => answer() !== undefined || abandoned(), milliseconds);
+    return answer();
+  }
+
+  async unlock(claim: Claim, resources: string[]): Promise<void> {
+    await this.regular('unlock', { claim, resources }, { ...READ_HISTORY_OPTIONS, summary: 'release locks' });
   }
 
   async think(request: ThinkRequest, interrupted: () => boolean): Promise<Thought> {
@@ -152,7 +171,10 @@ export class TemporalPorts implements Ports, Pick<AgentPorts, 'think' | 'verify'
     return this.local('verify', request, localOptions(HOOK_TIMEOUT));
   }
 
-  private async attempt<Name extends 'read' | 'write'>(name: Name, request: RequestOf<Name>): Promise<Answered> {
+  private async attempt<Name extends 'read' | 'write' | 'preview'>(
+    name: Name,
+    request: RequestOf<Name>,
+  ): Promise<Answered> {
     try {
       return (await this.regular(name, request, attemptOptions(request))).entries[0];
     } catch (error) {

@@ -35,6 +35,7 @@ declare global {
   const activities: object;
   const encryptingCodec: PayloadCodec;
   const db: Pool;
+  const flags: { number(name: string): Promise<number> };
   const order: { orderId: string; cents: number };
   const orders: { addressOf(id: string): Promise<string>; setAddress(id: string, address: string): Promise<void> };
   const hotels: { book(stay: object): Promise<{ id: string }>; cancel(id: string): Promise<void> };

@@ -5,6 +5,7 @@ import {
   continueAsNew,
   defineSignal,
   executeChild,
+  proxyActivities,
   setHandler,
   sleep,
   workflowInfo,
@@ -176,3 +177,24 @@ export async function leavesChild(name, input, { context, plainly } = {}) {
 }
 
 export const childInSaga = defineSaga()(() => childTasks().script(['keyed inner'], { id: childId() }));
+
+/** As an agent's tool, whose input has to be an object. */
+export const moves = defineSaga()((steps, input, task) => play(steps, input.moves, task));
+
+export const outlivesItself = defineSaga()(async ({ keyed }, _, task) => {
+  void keyed({ name: 'slow' })
+    .then(() => keyed({ name: 'late' }))
+    .catch(() => undefined);
+  await task.sleep(50);
+  throw new Error('The saga changed its mind.');
+});
+
+export const usesAnActivity = defineSaga()(() => proxyActivities({ startToCloseTimeout: '5s' }).theirOwn());
+
+/** Adds to each record in turn, by a read and a write. */
+export const addTo = defineSaga()(async ({ getBalance, setBalance }, { records, amount, fail }) => {
+  for (const record of records) await setBalance({ record, balance: (await getBalance({ record })) + amount });
+  if (fail) throw new Error('The saga changed its mind.');
+});
+
+export const callsAfterItsEnd = defineSaga()(async ({ keyed }) => void sleep(300).then(() => keyed({ name: 'late' })));

@@ -1,6 +1,6 @@
 // Compiled, never run. Each @ts-expect-error is a mistake that the types have to catch.
 import { jsonSchema, tool } from 'ai';
-import { defineAgent, defineTool } from 'backstitch';
+import { agentTool, defineAgent, defineTool, sagaTool } from 'backstitch';
 import { fromAiTool } from 'backstitch/ai-sdk';
 import { mcpServer } from 'backstitch/mcp';
 import { childTasks, defineSaga } from 'backstitch/workflow';
@@ -81,3 +81,20 @@ const { hotels } = childTasks<{ booker: typeof booker }>();
 is<string>((await hotels('Go.', { id: 'a', context: { tenant: 'acme' } })).id);
 // @ts-expect-error -- a child needs an id
 await hotels('Go.', { context: { tenant: 'acme' } });
+
+const workflows = { stay: defineSaga<typeof tools>()(({ book }, stay: { nights: number }) => book(stay)), other: 1 };
+const stay = sagaTool(workflows, 'stay', { description: 'Stay.', input, tools, identity: ['nights'] });
+// @ts-expect-error -- not the saga's input
+sagaTool(workflows, 'stay', { description: 'Stay.', input: z.object({ days: z.number() }), tools });
+// @ts-expect-error -- not a saga
+sagaTool(workflows, 'other', { description: 'Stay.', input, tools });
+const hotelDesk = agentTool(booker, { description: 'Books.', locks: ({ request }, { tenant }) => tenant + request });
+defineAgent({
+  name: 'lead',
+  model: 'a/b',
+  tools: { stay, hotelDesk },
+  variants: () => ({ short: { weight: 5, instructions: 'Hush.' } }),
+});
+
+// @ts-expect-error -- a preview stands in for the result
+defineTool({ input, effect: 'keep', execute: () => ({ id: 'a' }), preview: () => 7 });

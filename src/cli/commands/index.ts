@@ -1,3 +1,4 @@
+export { printCase as case } from './case.js';
 export { approve, deny, resolve } from './decide.js';
 export { exportTrails as export } from './export.js';
 export { list } from './list.js';

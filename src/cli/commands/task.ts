@@ -5,6 +5,7 @@ import type { Context } from '../../core/types.js';
 import { EXIT, exitCodeOf } from '../exit-codes.js';
 import { printStatus } from '../report.js';
 import type { Session } from '../session.js';
+import { printPlan } from './plan.js';
 
 interface RunOptions {
   id?: string;
@@ -12,6 +13,7 @@ interface RunOptions {
   context?: Context;
   deadline?: number;
   timeout?: number;
+  dryRun?: boolean;
 }
 
 export async function run(
@@ -21,6 +23,8 @@ export async function run(
   options: RunOptions,
 ): Promise<number> {
   const { id = `${name}-${randomUUID().slice(0, 8)}`, input = text, context, deadline, timeout } = options;
+  if (options.dryRun)
+    return printPlan(await session.tasks.plan(name, { input, context, deadline, redacted: true }), session.json);
   const task = await session.tasks.start(name, { id, input, context, deadline });
   if (!session.json) console.error(oneLine(`Started ${id}. Waiting for a worker to finish it.`));
   const status = await task.wait({ timeout, redacted: true });

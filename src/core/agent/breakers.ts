@@ -1,10 +1,12 @@
 import murmur from 'imurmurhash';
+import type { Reason } from '../entries.js';
 import type { ModelCall } from '../ports.js';
 import { canonical } from '../readable.js';
+import { ownName } from '../scope.js';
 import { effectOf } from '../step.js';
 import { stepLabel } from '../text.js';
 import { keepLast } from './memory.js';
-import { notify, type WorkingAgent } from './working-agent.js';
+import { lineOf, notify, type WorkingAgent } from './working-agent.js';
 import type { Ran } from './turns.js';
 import { brief } from './writes.js';
 
@@ -16,16 +18,31 @@ const STALE_TURNS_ALLOWED = 2;
 const CALLS_REMEMBERED = 100;
 const CHAIN_LENGTH = 20;
 
+export const REPEATING_NOTICE = 'You are repeating calls, and getting the same results.';
+
 function trip({ task, memory }: WorkingAgent, breaker: string, message: string) {
-  return task.stop({ kind: 'limit', code: breaker, message, chain: [...memory.request.chain] });
+  return task.fail({ kind: 'limit', code: breaker, message, chain: [...memory.request.chain] });
+}
+
+const CAPS = ['turns', 'calls', 'tokens'] as const;
+
+/** What a nested agent or saga does counts against the limits of all the agents that it is nested in. */
+export function spentCapOf(outer: WorkingAgent[], caps: readonly (typeof CAPS)[number][] = CAPS): Reason | undefined {
+  for (const { plan, memory } of outer) {
+    const code = caps.find((name) => memory.request.used[name] >= plan.limits[name]);
+    if (code) return { kind: 'limit', code, message: `The request has used its ${plan.limits[code]} ${code}.` };
+  }
+  return undefined;
 }
 
 /** Before each turn. The model always gets a warning and a turn to act on it, except when time itself runs out. */
 export function checkCaps(agent: WorkingAgent): void {
   const { task, plan, memory } = agent;
   const { used, warned } = memory.request;
+  const spentOutside = spentCapOf(lineOf(agent).slice(1));
+  if (spentOutside) throw task.fail(spentOutside);
   const caps = [
-    ...(['turns', 'calls', 'tokens'] as const).map((name) => ({ name, spent: used[name], cap: plan.limits[name] })),
+    ...CAPS.map((name) => ({ name, spent: used[name], cap: plan.limits[name] })),
     { name: 'time', spent: task.clock.elapsed, cap: task.clock.deadline ?? Infinity },
   ];
   for (const { name, spent, cap } of caps) {
@@ -54,7 +71,7 @@ function checkRepairs(agent: WorkingAgent, calls: ModelCall[], ran: Ran[]): void
   const counts = new Map(request.invalid);
   const invalid = new Set(calls.filter((call) => 'problem' in call).map(({ name }) => name));
   for (const { step, result } of ran) {
-    if (result.status === 'failed' && result.problem.kind === 'invalid') invalid.add(step.tool);
+    if (result.status === 'failed' && result.problem.kind === 'invalid') invalid.add(ownName(step.tool));
   }
   for (const { name } of calls) if (!invalid.has(name)) counts.delete(name);
   for (const tool of invalid) {
@@ -77,7 +94,7 @@ function checkStaleness(agent: WorkingAgent, ran: Ran[]): void {
     const hash = murmur(step.tool).hash(canonical(step.input)).hash(gave).result();
     if (request.recent.filter((earlier) => earlier.hash === hash).length < REPEATS_ALLOWED) stale = false;
     // After a write, reading the same thing again is a fair check.
-    if (step.state === 'applied') request.recent = request.recent.filter(({ read }) => !read);
+    if (step.state === 'applied' || step.state === 'done') request.recent = request.recent.filter(({ read }) => !read);
     request.recent.push({ hash, read: effectOf(step) === 'read' });
   }
   keepLast(request.recent, CALLS_REMEMBERED);
@@ -87,9 +104,6 @@ function checkStaleness(agent: WorkingAgent, ran: Ran[]): void {
     throw trip(agent, 'no_progress', 'The model kept making the same calls, with the same results.');
   }
   if (request.staleTurns === 1) {
-    notify(
-      agent,
-      'You are repeating calls, and getting the same results. Do something else, or the task is rolled back.',
-    );
+    notify(agent, `${REPEATING_NOTICE} Do something else, or the task is rolled back.`);
   }
 }

@@ -1,11 +1,13 @@
 import { drop } from '../call.js';
 import type { ModelCall } from '../ports.js';
 import { undo } from '../rollback.js';
+import { ownName, stands, stepsWithin } from '../scope.js';
 import { effectOf } from '../step.js';
 import { stepLabel } from '../text.js';
 import type { Shown } from '../transcript.js';
 import { forgetEntitiesFrom } from './entities.js';
 import { addOnce } from './memory.js';
+import { undoWithin } from './nesting.js';
 import { error, success, type Results } from './results.js';
 import type { WorkingAgent } from './working-agent.js';
 import type { Ending } from './turns.js';
@@ -25,7 +27,7 @@ export async function runBuiltIn(
     case 'ask_user':
       return { shown: success('The question is being put to the user.'), ending: { question: builtIn.question } };
     case 'abort':
-      task.stop({ kind: 'aborted', message: `The model aborted the task: ${builtIn.reason}` });
+      task.fail({ kind: 'aborted', message: `The model aborted the task: ${builtIn.reason}` });
       return { shown: success('The task is being rolled back.') };
     case 'hand_over':
       task.stop({ kind: 'handover', message: `The model handed over to a person: ${builtIn.reason}` });
@@ -38,7 +40,7 @@ export async function runBuiltIn(
       addOnce(memory.groups, builtIn.group);
       return { shown: success(`The tools of ${builtIn.group} can be called from your next turn on.`) };
     case 'confirm_repeat': {
-      const refused = memory.request.repeats.findLast(({ tool }) => tool === builtIn.tool);
+      const refused = memory.request.repeats.findLast(({ tool }) => tool === ownName(builtIn.tool));
       if (!refused) return { shown: error('No call of that tool has been refused as a repeat.') };
       refused.confirmed = true;
       return { shown: success('Make that call again, and it will run once more.') };
@@ -47,12 +49,15 @@ export async function runBuiltIn(
 }
 
 async function undoLatest({ task, memory }: WorkingAgent, count: number): Promise<Shown> {
-  const open = task.ledger.steps.filter(
-    (step) => step.state === 'held' || (step.state === 'applied' && effectOf(step) !== 'keep'),
+  const { ledger } = task;
+  const open = ledger.steps.filter(
+    (step) => step.within === task.nested?.within.step && effectOf(step) !== 'keep' && stands(ledger, step),
   );
   if (count > open.length) return error(`Nothing was undone: this request has only ${open.length} steps to undo.`);
   const latest = open.slice(-count).reverse();
-  const final = latest.find((step) => step.state === 'applied' && effectOf(step) === 'irreversible');
+  const final = latest
+    .flatMap((step) => (step.state === 'done' ? stepsWithin(ledger, step) : [step]))
+    .find((step) => step.state === 'applied' && effectOf(step) === 'irreversible');
   if (final) return error(`Nothing was undone: ${stepLabel(final)} cannot be.`);
 
   // The last look, as before any write in a conversation.
@@ -60,10 +65,12 @@ async function undoLatest({ task, memory }: WorkingAgent, count: number): Promis
   memory.request.repeats = [];
   for (const [index, step] of latest.entries()) {
     if (task.interrupted) return error(`Only the latest ${index} were undone, since ${task.whyInterrupted}.`);
+    let gone = true;
     if (step.state === 'held') drop(task, step, 'the model withdrew it');
+    else if (step.state === 'done') gone = await undoWithin(task, step);
     else await undo(task, step);
     forgetEntitiesFrom(memory, step.step);
-    if (step.state === 'left') {
+    if (!gone || step.state === 'left') {
       task.stop({ kind: 'step_failed', step: step.step, message: `${stepLabel(step)} could not be undone.` });
       return error('The task stopped.');
     }

@@ -1,12 +1,14 @@
 import { commit } from '../commit.js';
 import { retryDelay } from '../policy.js';
 import type { Reply } from '../ports.js';
+import { stepsWithin } from '../scope.js';
 import { stepLabel } from '../text.js';
 import type { Encoded } from '../values.js';
 import { viewOf } from '../view.js';
 import { checkCaps, checkProgress } from './breakers.js';
 import { describeEntities } from './entities.js';
-import { hear, notify, type WorkingAgent } from './working-agent.js';
+import { undoSagaOf } from './nesting.js';
+import { hear, lineOf, notify, type WorkingAgent } from './working-agent.js';
 import { trim } from './trim.js';
 import { Turns, type Ending } from './turns.js';
 import { noteWrite, unansweredTools } from './unanswered.js';
@@ -39,7 +41,8 @@ export async function runAgent(agent: WorkingAgent): Promise<Encoded> {
 }
 
 /** Undefined if a message came first. */
-async function askModel({ task, ports, plan, memory, desk }: WorkingAgent): Promise<Reply | undefined> {
+async function askModel(agent: WorkingAgent): Promise<Reply | undefined> {
+  const { task, ports, plan, memory, desk } = agent;
   const interrupted = () => task.interrupted;
   const { transcript, digest, groups, request } = memory;
   const repairing = request.invalid.map(([tool]) => tool);
@@ -59,9 +62,11 @@ async function askModel({ task, ports, plan, memory, desk }: WorkingAgent): Prom
     const thought = await ports.think({ ...task.position, ...prompt, turn: request.used.turns + 1 }, interrupted);
     if ('reply' in thought) {
       for (const entry of thought.entries) task.absorb(entry);
-      request.used.turns++;
-      request.used.calls += thought.reply.calls.length;
-      request.used.tokens += thought.reply.tokens ?? 0;
+      for (const { used } of lineOf(agent).map((each) => each.memory.request)) {
+        used.turns++;
+        used.calls += thought.reply.calls.length;
+        used.tokens += thought.reply.tokens ?? 0;
+      }
       return thought.reply;
     }
     if (interrupted()) continue;
@@ -69,7 +74,7 @@ async function askModel({ task, ports, plan, memory, desk }: WorkingAgent): Prom
       ? retryDelay(plan.modelRetry, tries, task.ports.random(), thought.retryAfter)
       : undefined;
     if (delay === undefined)
-      throw task.stop({
+      throw task.fail({
         kind: 'model',
         message: thought.failure,
         code: thought.retryable ? undefined : 'provider_refused',
@@ -90,7 +95,7 @@ function endingOfText(agent: WorkingAgent, { calls, finalText }: Reply): Ending 
   else return { output: finalText };
 
   if (request.remindedAt === request.used.turns - 1) {
-    agent.task.stop({ kind: 'model', message: `The model would neither finish nor abort. ${obstacle}` });
+    agent.task.fail({ kind: 'model', message: `The model would neither finish nor abort. ${obstacle}` });
   }
   request.remindedAt = request.used.turns;
   return { reminder: `${obstacle} Your reply was not shown to the user. ${CHOOSE}` };
@@ -113,16 +118,21 @@ async function tryToCommit(agent: WorkingAgent, output: Encoded): Promise<boolea
   const { task, ports, plan, memory } = agent;
   const reopened = await commit(task, async () => {
     if (!plan.verify) return;
-    const { began, steps } = task.ledger;
-    const { objection } = await ports.verify({ began, steps: steps.map(viewOf), output });
-    if (objection !== undefined) task.stop({ kind: 'verify', message: objection });
+    const { began, within } = task.position;
+    const steps = stepsWithin(task.ledger, within).map(viewOf);
+    const { objection } = await ports.verify({ began, within, steps, output });
+    if (objection !== undefined) task.fail({ kind: 'verify', message: objection });
   });
   if (!reopened) return true;
 
-  for (const step of reopened.denied) noteWrite(memory, step, false);
-  const causes = reopened.denied.map(
-    (step) => `The queued call ${stepLabel(step)} will not be sent: it was ${step.why}.`,
-  );
+  const causes = [];
+  for (const step of reopened.denied) {
+    noteWrite(memory, step, false);
+    causes.push(
+      `The queued call ${stepLabel(step)} will not be sent: it was ${step.why}.`,
+      ...(await undoSagaOf(task, step)),
+    );
+  }
   const state = 'The task has not committed, your reply was not shown, and any other queued calls are still queued.';
   notify(agent, `${causes.join(' ') || 'The user wrote again.'} ${state} ${CHOOSE}`);
   return false;

@@ -1,10 +1,11 @@
 import { hashOf } from '../keys.js';
 import { canonical } from '../readable.js';
+import { ownName, stands } from '../scope.js';
 import type { Step } from '../step.js';
 import { stepLabel } from '../text.js';
 import { decode, encode } from '../values.js';
 import { keepLast, type Memory } from './memory.js';
-import type { WorkingAgent } from './working-agent.js';
+import { lineOf, type WorkingAgent } from './working-agent.js';
 import type { Ran } from './turns.js';
 import { describeWrite } from './writes.js';
 
@@ -48,13 +49,15 @@ export const callHash = (step: Step): string => hashesOf(step).call;
 export const subjectOf = (step: Step): string => hashesOf(step).identity ?? callHash(step);
 
 /** For a write that repeats one that stands: the earlier result, or why it is refused. Undefined lets it run. */
-export function screenRepeat({ task, memory }: WorkingAgent, step: Step): Ran | string | undefined {
+export function screenRepeat(agent: WorkingAgent, step: Step): Ran | string | undefined {
+  const { task, memory } = agent;
   const { call, identity } = hashesOf(step);
   const earlier = task.ledger.steps.findLast(
     (each) =>
       each.tool === step.tool &&
-      (each.state === 'applied' || each.state === 'held') &&
-      (identity ? hashesOf(each).identity === identity : callHash(each) === call),
+      ['applied', 'held', 'done'].includes(each.state) &&
+      (identity ? hashesOf(each).identity === identity : callHash(each) === call) &&
+      stands(task.ledger, each),
   );
 
   if (earlier && identity) {
@@ -71,13 +74,15 @@ export function screenRepeat({ task, memory }: WorkingAgent, step: Step): Ran | 
   }
 
   // What became of an earlier request's write since is not known, so there the model has to say.
-  const before = memory.earlierWrites.findLast(({ hashes }) => hashes.includes(identity ?? call));
+  const before = lineOf(agent)
+    .flatMap((each) => each.memory.earlierWrites)
+    .findLast(({ hashes }) => hashes.includes(identity ?? call));
   const twin = earlier ? stepLabel(earlier) : before && `${before.label}, of an earlier request`;
   if (!twin) return undefined;
   const { repeats } = memory.request;
   const refusal = repeats.findIndex(({ hash }) => hash === call);
   if (refusal >= 0 && repeats.splice(refusal, 1)[0]?.confirmed) return undefined;
-  repeats.push({ tool: step.tool, hash: call });
+  repeats.push({ tool: ownName(step.tool), hash: call });
   keepLast(repeats, REFUSALS_KEPT);
   return `it repeats ${twin}, which stands. If you mean to do it a second time, call confirm_repeat and then make this call again.`;
 }

@@ -48,7 +48,11 @@ export class Results {
     const isRead = effectOf(step) === 'read';
     const status = isRead && (empty || isEmpty(whole)) ? 'empty' : 'success';
     const happened =
-      status === 'empty' ? 'It ran, and found nothing.' : isRead ? 'It ran.' : `Applied, as step ${step.step}.`;
+      status === 'empty'
+        ? 'It ran, and found nothing.'
+        : isRead
+          ? 'It ran.'
+          : `${step.policy?.nested ? 'Done' : 'Applied'}, as step ${step.step}.`;
     const mended = step.mended && `Your arguments were mended: ${step.mended.join('; ')}.`;
     const body = this.fit(whole, summary === undefined ? undefined : readable(summary), isLost(output));
     const message = [again || happened, mended, body.message].filter(Boolean).join(' ');

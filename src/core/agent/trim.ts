@@ -1,3 +1,4 @@
+import { stepsWithin } from '../scope.js';
 import type { Message } from '../transcript.js';
 import type { WorkingAgent } from './working-agent.js';
 import { describeWrite, standingWrites } from './writes.js';
@@ -44,14 +45,15 @@ export function trim(agent: WorkingAgent): void {
 function digest({ task, memory }: WorkingAgent): string {
   const list = (title: string, lines: string[]) =>
     lines.length > 0 ? [title, ...lines.map((line) => `- ${line}`)] : [];
-  const queued = task.ledger.steps.filter(({ state }) => state === 'held');
+  const { within } = task.position;
+  const queued = stepsWithin(task.ledger, within).filter(({ state }) => state === 'held');
   return [
     'Older turns have been removed to save room. Later results and notices may have changed what is listed here.',
     ...list(
       'Done in earlier requests:',
       memory.earlierWrites.slice(-EARLIER_WRITES_SHOWN).map(({ label }) => label),
     ),
-    ...list('Writes that stood at that point:', standingWrites(task.ledger).map(describeWrite)),
+    ...list('Writes that stood at that point:', standingWrites(task.ledger, within).map(describeWrite)),
     ...list('Queued, not sent:', queued.map(describeWrite)),
   ].join('\n');
 }

@@ -2,6 +2,7 @@ import { drop, runStep, type StepResult } from '../call.js';
 import { stepOf } from '../ledger.js';
 import { LIMITS } from '../limits.js';
 import type { ModelCall } from '../ports.js';
+import { qualified, stands } from '../scope.js';
 import { effectOf, type Step } from '../step.js';
 import { stepLabel } from '../text.js';
 import type { CallResult, Shown } from '../transcript.js';
@@ -9,6 +10,7 @@ import type { Encoded } from '../values.js';
 import { runBuiltIn } from './built-ins.js';
 import { noteEntities } from './entities.js';
 import { addOnce } from './memory.js';
+import { runNested } from './nesting.js';
 import { callHash, REPEAT, screenRepeat } from './repeats.js';
 import { Results, skipped } from './results.js';
 import type { WorkingAgent } from './working-agent.js';
@@ -100,7 +102,7 @@ export class Turns {
     }
 
     const sends = step.state === 'pending' && effectOf(step) !== 'read' && !step.policy?.hold;
-    const ran = { step, result: await runStep(task, step) };
+    const ran = { step, result: await runStep(task, step, () => runNested(this.agent, step)) };
     if (sends) this.cache.clear();
     if (step.state === 'read' && step.policy?.cache) this.cache.set(callHash(step), ran);
     return ran;
@@ -109,11 +111,11 @@ export class Turns {
   /** Fails a call that must not run, and gives the earlier result for one that need not. */
   private screen(step: Step): Ran | undefined {
     const { task, memory } = this.agent;
-    const missing = step.policy?.requires?.find(
-      (tool) =>
-        !memory.succeeded.includes(tool) &&
-        !task.ledger.landed.some((each) => each.tool === tool && each.state === 'applied'),
-    );
+    const { ledger, nested } = task;
+    const hasSucceeded = (tool: string) =>
+      memory.succeeded.includes(tool) ||
+      ledger.steps.some((each) => each.tool === tool && each.state !== 'held' && stands(ledger, each));
+    const missing = step.policy?.requires?.find((tool) => !hasSucceeded(qualified(nested?.within, tool)));
     if (!missing && effectOf(step) === 'read') return step.policy?.cache && this.cache.get(callHash(step));
     const verdict = missing ? `${missing} has to succeed first.` : screenRepeat(this.agent, step);
     if (typeof verdict !== 'string') return verdict;
@@ -127,10 +129,11 @@ export class Turns {
 
   /** Returns false for a call, other than a read, that did not go through. */
   private remember({ step, result }: Ran, { status }: Shown): boolean {
-    const { memory } = this.agent;
+    const { task, memory } = this.agent;
     if (result.status === 'done') noteEntities(memory, step.step, result.notes?.entities);
     if (effectOf(step) !== 'read') noteWrite(memory, step, status === 'success');
-    else if (status === 'success') addOnce(memory.succeeded, step.tool);
+    const onlyRead = effectOf(step) === 'read' || (step.state === 'done' && !stands(task.ledger, step));
+    if (onlyRead && status === 'success') addOnce(memory.succeeded, step.tool);
     return effectOf(step) === 'read' || status === 'success';
   }
 }

@@ -11,7 +11,13 @@ export interface WorkingAgent {
   plan: AgentPlan;
   memory: Memory;
   desk: Desk;
+  /** The agent whose tool this one is. */
+  parent?: WorkingAgent;
 }
+
+/** It, and then those that it is nested in. */
+export const lineOf = (agent: WorkingAgent): WorkingAgent[] =>
+  agent.parent ? [agent, ...lineOf(agent.parent)] : [agent];
 
 export function notify({ memory }: WorkingAgent, text: string): void {
   memory.transcript.push({ role: 'notice', text });

@@ -1,0 +1,87 @@
+import type { TaskEvent } from '../../client/events.js';
+import { QUEUED, type Shown } from '../../core/transcript.js';
+import { asJsonText } from '../../core/readable.js';
+import { isRecord } from '../../core/values.js';
+import { printJson } from '../output.js';
+import type { Session } from '../session.js';
+
+type StepEvent = Extract<TaskEvent, { type: 'step' }>;
+
+/** What was said, or the calls of one turn of the model's, each as it was first answered. */
+type Item = { role: 'user' | 'assistant'; text: string } | Map<number, StepEvent>;
+
+/** Prints a turn of a task's model as a case for `eval`. */
+export async function printCase(
+  { tasks }: Session,
+  id: string,
+  options: { step?: number; all?: boolean; reveal?: boolean },
+): Promise<void> {
+  const items: Item[] = [];
+  const turns = new Map<string, Map<number, StepEvent>>();
+  let task: { name: string; context: unknown; count: number } | undefined;
+  for await (const event of tasks.get(id).auditTrail({ redacted: !options.reveal })) {
+    if (event.type === 'task' && event.again) break;
+    if (event.type === 'task') task = { ...event, count: (task?.count ?? 0) + 1 };
+    else if (event.type === 'message') items.push(event);
+    else if (event.type === 'reply') items.push({ role: 'assistant', text: event.reply.text });
+    else if (event.type === 'step' && isModelsOwn(event)) {
+      const key = `${task?.count} ${event.step.turn}`;
+      const turn = turns.get(key) ?? new Map<number, StepEvent>();
+      if (!turns.has(key)) items.push(turn);
+      turns.set(key, turn);
+      if (!isAnswered(turn.get(event.step.step))) turn.set(event.step.step, event);
+    }
+  }
+
+  const all = [...turns.values()];
+  const writes = (turn: Map<number, StepEvent>) => [...turn.values()].some(({ step }) => step.effect !== 'read');
+  const { step } = options;
+  const one = step === undefined ? (all.findLast(writes) ?? all.at(-1)) : all.findLast((turn) => turn.has(step));
+  if (!one)
+    throw new Error(`The model of task "${id}" made no valid call${step === undefined ? '' : ` as step ${step}`}.`);
+  for (const turn of options.all ? all : [one]) {
+    const calls = callsOf(turn);
+    await printJson({
+      name: `${id}, step ${calls[0]?.step.step}`,
+      agent: task?.name,
+      context: task?.context,
+      messages: items.slice(0, items.indexOf(turn)).flatMap(messagesOf),
+      expect: calls.map(({ step }) => ({ tool: step.tool, args: withoutRedacted(step.input) })),
+    });
+  }
+}
+
+const isModelsOwn = ({ step }: StepEvent) =>
+  step.turn !== undefined && step.within === undefined && step.input !== undefined;
+
+const isAnswered = (event?: StepEvent) => event && !['sending', 'unknown'].includes(event.step.state);
+
+const callsOf = (turn: Map<number, StepEvent>) => [...turn.values()].sort((a, b) => a.step.step - b.step.step);
+
+function messagesOf(item: Item): object[] {
+  if (!(item instanceof Map)) return [{ role: item.role, content: item.text }];
+  const calls = callsOf(item);
+  const idOf = ({ step }: StepEvent) => `call_${step.step}`;
+  const made = calls.map((call) => ({
+    id: idOf(call),
+    type: 'function',
+    function: { name: call.step.tool, arguments: asJsonText(call.step.input) },
+  }));
+  return [
+    { role: 'assistant', content: null, tool_calls: made },
+    ...calls.map((call) => ({ role: 'tool', tool_call_id: idOf(call), content: asJsonText(shownOf(call)) })),
+  ];
+}
+
+function shownOf({ step: { state, problem, why, output }, result = output }: StepEvent): Shown {
+  if (state === 'held') return { status: 'success', message: QUEUED.message };
+  if (state === 'failed' || state === 'unsent')
+    return { status: 'error', message: `Failed, and had no effect: ${problem?.message ?? why}` };
+  return { status: 'success', message: 'It ran.', result: result as Shown['result'] };
+}
+
+/** No model could give such a value. */
+const withoutRedacted = (input: unknown) =>
+  isRecord(input)
+    ? Object.fromEntries(Object.entries(input).filter(([, value]) => !asJsonText(value).includes('[redacted]')))
+    : undefined;

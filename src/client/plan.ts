@@ -1,0 +1,72 @@
+import type { Client } from '@temporalio/client';
+import type { Reason } from '../core/entries.js';
+import type { Ledger } from '../core/ledger.js';
+import type { Effect } from '../core/policy.js';
+import { PREVIEW_MISSING } from '../core/values.js';
+import { TaskInterrupted, TaskRefused } from './errors.js';
+import { readRun } from './history.js';
+import { Presenter, statusOf, type StatusOptions } from './status.js';
+import { closingOf } from './waiting.js';
+
+export interface PlannedCall {
+  step: number;
+  tool: string;
+  effect: Exclude<Effect, 'read'>;
+  input: unknown;
+  /** What its tool's `capture` read. */
+  before?: unknown;
+  /** Whose yes it would wait for. */
+  needs: ('approval' | 'confirmation')[];
+  /** The task would undo it again. */
+  undone: boolean;
+}
+
+export type Plan<Output = unknown> = {
+  /** For `show`. */
+  id: string;
+  /** Every call other than a read that would be sent, in order. */
+  writes: PlannedCall[];
+  /** Those of them that no rollback would take back: the irreversible ones, and `keep` steps. */
+  permanent: PlannedCall[];
+} & (
+  | { status: 'would_commit'; output: Output }
+  /** `incomplete` means that a saga needed the result of a write that has no `preview`. */
+  | { status: 'would_roll_back' | 'incomplete'; reason: Reason }
+);
+
+/** Waits for a dry run to end. */
+export async function planOf<Output>(client: Client, id: string, options: StatusOptions): Promise<Plan<Output>> {
+  await closingOf(client, id);
+  const history = await readRun(client, id);
+  const ledger = history.ledgers.all.at(-1);
+  if (history.refusal) throw new TaskRefused(`The dry run was refused. ${history.refusal}`);
+  if (!ledger?.outcome)
+    throw new TaskInterrupted(
+      `The dry run "${id}" ${history.closed} with no plan.`,
+      statusOf(history, ledger, options),
+    );
+
+  const shown = new Presenter(ledger, options);
+  const writes = writesIn(ledger, shown);
+  const lists = { id, writes, permanent: writes.filter(({ effect }) => effect !== 'write') };
+  const outcome = shown.outcome<Output>(ledger.outcome);
+  const cutShort = ledger.steps.find(({ delivery }) => delivery.problem?.code === PREVIEW_MISSING)?.delivery.problem;
+  if (cutShort) return { status: 'incomplete', reason: { kind: 'error', message: cutShort.message }, ...lists };
+  if (outcome.status === 'committed') return { status: 'would_commit', output: outcome.output, ...lists };
+  return {
+    status: outcome.reason.code === PREVIEW_MISSING ? 'incomplete' : 'would_roll_back',
+    reason: outcome.reason,
+    ...lists,
+  };
+}
+
+function writesIn(ledger: Ledger, shown: Presenter): PlannedCall[] {
+  const asked = [...ledger.decided.values()].map(({ question }) => question);
+  return ledger.landed.map((source) => {
+    const { step, tool, effect, input, before, state, within } = shown.step(source);
+    const isAsked = (kind: string) =>
+      asked.some((question) => question.kind === kind && [step, within].includes(question.step));
+    const needs = (['confirmation', 'approval'] as const).filter(isAsked);
+    return { step, tool, effect: effect as PlannedCall['effect'], input, before, needs, undone: state === 'undone' };
+  });
+}

@@ -1,0 +1,49 @@
+import type { Reason } from './entries.js';
+import type { Ledger } from './ledger.js';
+import type { Within } from './ports.js';
+import type { Step } from './step.js';
+
+/** What succeeds or is undone as one: a task, whose scope is its ledger, or one call of a nested agent or saga. */
+export type Scope = Readonly<Pick<Ledger, 'phase' | 'reason'>>;
+
+const USER_WROTE: Reason = { kind: 'cancelled', message: 'The user wrote again before it had finished.' };
+
+/** Nothing else in a task runs while a nested call does, so the innermost scope is the one that all steps belong to. */
+export class NestedScope implements Scope {
+  progress: 'open' | 'committing' | 'ended' = 'open';
+  failure?: Reason;
+
+  constructor(
+    readonly outer: Scope,
+    readonly within: Within,
+    readonly isSaga: boolean,
+    private readonly hasMail: () => boolean,
+  ) {}
+
+  get reason(): Reason | undefined {
+    return this.failure ?? this.outer.reason ?? (this.hasMail() ? USER_WROTE : undefined);
+  }
+
+  get phase(): Scope['phase'] {
+    return this.progress !== 'ended' && this.reason ? 'stopped' : this.progress;
+  }
+}
+
+/** In the ledger, a tool goes by its own name after those of the tools that it is nested in. */
+export const qualified = (within: Within | undefined, tool: string): string =>
+  within ? `${within.tool}.${tool}` : tool;
+
+export const ownName = (tool: string): string => tool.slice(tool.lastIndexOf('.') + 1);
+
+/** The steps that a nested call made, at any depth. With none given, all steps. */
+export function stepsWithin({ steps }: Ledger, call: { step: number } | undefined): Step[] {
+  if (!call) return steps;
+  const callers = new Set<number | undefined>([call.step]);
+  return steps.filter(({ step, within }) => callers.has(within) && callers.add(step));
+}
+
+/** It is in place or queued. A nested call is for as long as any of its steps is. */
+export function stands(ledger: Ledger, step: Step): boolean {
+  const isOwn = ({ state }: Step) => state === 'applied' || state === 'held';
+  return isOwn(step) || (step.state === 'done' && stepsWithin(ledger, step).some(isOwn));
+}
