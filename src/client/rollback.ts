@@ -1,6 +1,6 @@
 import { WorkflowExecutionAlreadyStartedError, type Client } from '@temporalio/client';
 import { oneLine } from '../core/display.js';
-import { refOf, type Origin } from '../core/keys.js';
+import { refOf } from '../core/keys.js';
 import type { Ledger } from '../core/ledger.js';
 import { LIMITS } from '../core/limits.js';
 import { clip } from '../core/text.js';
@@ -11,7 +11,7 @@ import { MEMO, ROLLBACK_WANTED_SIGNAL, ROLLBACK_WORKFLOW } from '../protocol/nam
 import { RollbackRefused } from './errors.js';
 import { readRun, type RunHistory } from './history.js';
 import { unlessEnded } from './pages.js';
-import { holds, ifKept, latestRecord, latestRecords, rollbackId, runsOf, type TaskRecord } from './records.js';
+import { holds, latestRecord, latestRecords, rollbackId, runsOf, type TaskRecord } from './records.js';
 import { statusOf, type StatusOptions } from './status.js';
 
 export interface RollbackTarget {
@@ -75,30 +75,13 @@ export async function startRollback(
   const conversation = request === undefined ? undefined : { request };
   const { workflowId, isNew } = asking
     ? { workflowId: asking, isNew: false }
-    : await startWorkflow(client, { current, record, rollbacks }, { request: wish, conversation });
+    : await startRollbackWorkflow(client, { current, record, rollbacks }, { request: wish, conversation });
   // A lock may have started it, also just now, and it would then wait to hear that it is wanted.
   if (!isNew) await client.workflow.getHandle(workflowId).signal(ROLLBACK_WANTED_SIGNAL, wish).catch(unlessEnded);
   return workflowId;
 }
 
-/** For a lock: finds out what has become of its holder, and has an operator asked if that was ended from outside. */
-export async function rescue(client: Client, origin: Origin): Promise<'unsettled' | 'ended' | 'lost'> {
-  const current = await ifKept(readRun(client, origin.workflowId));
-  if (!current) return 'lost';
-  const { record, rollbacks, forgotten } = await latestRecord(
-    client,
-    origin,
-    await runsOf(client, current, holds(origin)),
-  );
-  if (current.isRecovering || rollbacks.some(({ closed }) => !closed)) return 'unsettled';
-  if (!record || forgotten) return 'lost';
-  if (record.ledger.outcome) return 'ended';
-  if (current.closed || record.history.id !== current.id)
-    await startWorkflow(client, { current, record, rollbacks }, {});
-  return 'unsettled';
-}
-
-async function startWorkflow(
+export async function startRollbackWorkflow(
   client: Client,
   { current, record, rollbacks }: { current: RunHistory; record: TaskRecord; rollbacks: RunHistory[] },
   why: Omit<LateRollback, 'origin'>,

@@ -3,15 +3,14 @@ import type { Client } from '@temporalio/client';
 import type { Log } from '../activities/log.js';
 import { execution } from '../activities/temporal-activities.js';
 import { readRun } from '../client/history.js';
-import { holderOf } from '../client/locks.js';
 import { unlessEnded } from '../client/pages.js';
-import { latestRecords } from '../client/records.js';
-import { rescue } from '../client/rollback.js';
-import { refOf } from '../core/keys.js';
-import { resourcesThat } from '../core/locks.js';
+import { holds, ifKept, latestRecord, runsOf } from '../client/records.js';
+import { startRollbackWorkflow } from '../client/rollback.js';
+import type { Origin } from '../core/keys.js';
 import { messageOf } from '../core/text.js';
 import type { RequestOf, ResultOf } from '../protocol/envelope.js';
-import { LOCK_SIGNAL, LOCK_WORKFLOW, lockId, type LockReply, type LockStart, type Waiter } from '../protocol/locks.js';
+import { LOCK_SIGNAL, LOCK_WORKFLOW, lockId, type LockStart, type Waiter } from '../protocol/locks.js';
+import { breakDeadlock } from './deadlocks.js';
 
 const RELEASES_AT_ONCE = 20;
 
@@ -63,33 +62,19 @@ export async function checkHolder(
   return { done: fate !== 'unsettled' };
 }
 
-interface Wait {
-  waiter: Waiter;
-  resource: string;
-}
-
-/**
- * A circle can only close with a new request, and each is in history before it is made, so the last to ask sees the whole
- * circle. The task that began last gives way. A late rollback never does, since it cannot.
- */
-async function breakDeadlock(client: Client, own: Wait): Promise<void> {
-  const taskOf = ({ began }: Waiter) => refOf(began.origin);
-  const circle = [own];
-  for (let { resource } = own; ;) {
-    const waiter = await holderOf(client, resource);
-    const place = circle.findIndex((wait) => waiter && taskOf(wait.waiter) === taskOf(waiter));
-    if (place === 0 && circle.length > 1) break;
-    const ledger =
-      waiter && place < 0 && latestRecords([await readRun(client, waiter.workflowId)]).get(taskOf(waiter))?.ledger;
-    const [awaited] = ledger ? resourcesThat('waiting', ledger) : [];
-    if (!waiter || awaited === undefined) return;
-    circle.push({ waiter, resource: (resource = awaited) });
-  }
-
-  const rank = ({ waiter: { workflowId, began } }: Wait) => (workflowId === began.origin.workflowId ? began.at : 0);
-  const [{ waiter, resource } = own] = circle.sort(
-    (a, b) => rank(b) - rank(a) || (taskOf(a.waiter) < taskOf(b.waiter) ? -1 : 1),
+/** Finds out what has become of a holder, and has an operator asked if that was ended from outside. */
+async function rescue(client: Client, origin: Origin): Promise<'unsettled' | 'ended' | 'lost'> {
+  const current = await ifKept(readRun(client, origin.workflowId));
+  if (!current) return 'lost';
+  const { record, rollbacks, forgotten } = await latestRecord(
+    client,
+    origin,
+    await runsOf(client, current, holds(origin)),
   );
-  const reply: LockReply = { answer: 'deadlock', ref: taskOf(waiter), resource };
-  await client.workflow.getHandle(waiter.workflowId).signal(LOCK_SIGNAL.reply, reply);
+  if (current.isRecovering || rollbacks.some(({ closed }) => !closed)) return 'unsettled';
+  if (!record || forgotten) return 'lost';
+  if (record.ledger.outcome) return 'ended';
+  if (current.closed || record.history.id !== current.id)
+    await startRollbackWorkflow(client, { current, record, rollbacks }, {});
+  return 'unsettled';
 }

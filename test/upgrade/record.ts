@@ -5,7 +5,7 @@ import { hostname, tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { Client, Connection } from '@temporalio/client';
 import { historyToJSON } from '@temporalio/common/lib/proto-utils';
-import { defineAgent } from 'backstitch';
+import { agentTool, defineAgent } from 'backstitch';
 import { createClient } from 'backstitch/client';
 import { scriptedModel } from 'backstitch/testing';
 import { createWorker, startDevServer } from 'backstitch/worker';
@@ -27,6 +27,16 @@ const agents = Object.entries({
     limits: { turns: 300 },
     verify: () => true,
     onOutcome() {},
+  }),
+);
+
+const edit = { ...tools.keyed, locks: ({ name }) => name, capture: () => 'before' };
+const helper = defineAgent({ name: 'helper', model: scriptedModel([call('edit', 'b'), abort]), tools: { edit } });
+agents.push(
+  defineAgent({
+    name: 'delegator',
+    model: scriptedModel([call('edit', 'a'), { tool: 'helper', args: { request: 'Go.' } }, abort]),
+    tools: { edit, helper: agentTool(helper, { description: 'Helps.' }) },
   }),
 );
 
@@ -54,6 +64,7 @@ const scenes = {
       .then(() => tasks.get(id).cancel())
       .then(() => tasks.get(id).result()),
   'saga-partial': async (id) => answer(await scenes['saga-escalated'](id), 'leave'),
+  'agent-nested-with-locks': (id) => rest('delegator', id, 'Go.'),
   'agent-awaiting-approval': (id) => rest('sender', id, 'Go.'),
   'agent-committed': async (id) => answer(await rest('sender', id, 'Go.'), 'approve'),
   'agent-rolled-back': (id) => rest('quitter', id, 'Go.'),
