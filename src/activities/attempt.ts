@@ -1,4 +1,5 @@
 import { createHash } from 'node:crypto';
+import { NOT_SENT } from '../core/dry-run.js';
 import type { Answer } from '../core/entries.js';
 import { compensationKey, derivedKey } from '../core/keys.js';
 import { LIMITS } from '../core/limits.js';
@@ -31,8 +32,6 @@ export interface AttemptSetting {
   /** The time now, where it is not the machine's. */
   now?: number;
 }
-
-const NOT_SENT = 'This is a dry run, so there is no result. Go on as if the call had succeeded.';
 
 /** Runs one attempt of a tool or a compensation, or one look-up, and logs it. Never throws. */
 export async function attempt(host: Host, request: AttemptRequest, setting: AttemptSetting): Promise<Answer> {

@@ -23,6 +23,8 @@ export interface Operation {
 /** A tool whose definition has been checked. */
 export interface LoadedTool {
   name: string;
+  /** The same for each place in which one definition is used. */
+  source?: unknown;
   description?: string | Description;
   examples: unknown[];
   input: LoadedInput;

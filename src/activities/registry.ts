@@ -55,6 +55,7 @@ export class Registry {
         const agent = await loadAgent(definition, loader);
         if (byName.has(agent.name)) throw new DefinitionError(`Two agents are named "${agent.name}".`);
         byName.set(agent.name, agent);
+        noteSameTools(flatten(agent.tools));
       }
       const registry = new Registry(byName, await loader.load(tools), context, labels, loader);
       loader.report();
@@ -124,4 +125,14 @@ function flatten(tools: Inner['tools'] | undefined, prefix = ''): [string, Loade
     [prefix + name, tool],
     ...flatten(tool.inner?.tools, `${prefix}${name}.`),
   ]);
+}
+
+/** So that a write is a repeat also when a nested agent makes it again. */
+function noteSameTools(tools: [string, LoadedTool][]): void {
+  const byOwnName = new Map<string, [string, LoadedTool][]>();
+  for (const [name, tool] of tools) {
+    const namesakes = byOwnName.get(tool.name) ?? [];
+    tool.policy.sameAs = namesakes.find(([, other]) => other.source === tool.source)?.[0];
+    byOwnName.set(tool.name, [...namesakes, [name, tool]]);
+  }
 }

@@ -47,7 +47,8 @@ export class ToolLoader {
         throw new DefinitionError(`${describeTool(name, agent)} cannot be imported: ${messageOf(cause)}`, { cause });
       });
     const loaded = await loadTool(name, definition ?? tool, agent, this.log);
-    this.refuseNamesake(loaded, imported ?? loaded.forward.execute, agent);
+    loaded.source = imported ?? loaded.forward.execute;
+    this.refuseNamesake(loaded, agent);
     return loaded;
   }
 
@@ -56,15 +57,15 @@ export class ToolLoader {
   }
 
   /** The worker of a tool's own task queue knows it by its name alone. */
-  private refuseNamesake({ name, policy: { route } }: LoadedTool, identity: unknown, agent?: string): void {
+  private refuseNamesake({ name, source, policy: { route } }: LoadedTool, agent?: string): void {
     if (!route) return;
     const place = `${name} ${route.taskQueue}`;
-    if ((this.routed.get(place) ?? identity) !== identity) {
+    if ((this.routed.get(place) ?? source) !== source) {
       throw new DefinitionError(
         `${describeTool(name, agent)} has the name and the task queue of another tool. Rename one.`,
       );
     }
-    this.routed.set(place, identity);
+    this.routed.set(place, source);
   }
 
   async release(): Promise<void> {

@@ -1,4 +1,5 @@
 import type { Client } from '@temporalio/client';
+import { NOT_SENT } from '../core/dry-run.js';
 import type { Reason } from '../core/entries.js';
 import type { Ledger } from '../core/ledger.js';
 import type { Effect } from '../core/policy.js';
@@ -30,7 +31,7 @@ export type Plan<Output = unknown> = {
   permanent: PlannedCall[];
 } & (
   | { status: 'would_commit'; output: Output }
-  /** `incomplete` means that a saga needed the result of a write that has no `preview`. */
+  /** `incomplete` means that a saga, or perhaps `verify`, needed the result of a write that has no `preview`. */
   | { status: 'would_roll_back' | 'incomplete'; reason: Reason }
 );
 
@@ -53,11 +54,9 @@ export async function planOf<Output>(client: Client, id: string, options: Status
   const cutShort = ledger.steps.find(({ delivery }) => delivery.problem?.code === PREVIEW_MISSING)?.delivery.problem;
   if (cutShort) return { status: 'incomplete', reason: { kind: 'error', message: cutShort.message }, ...lists };
   if (outcome.status === 'committed') return { status: 'would_commit', output: outcome.output, ...lists };
-  return {
-    status: outcome.reason.code === PREVIEW_MISSING ? 'incomplete' : 'would_roll_back',
-    reason: outcome.reason,
-    ...lists,
-  };
+  const { reason } = outcome;
+  const wasBlind = reason.kind === 'verify' && ledger.landed.some(({ output }) => output === NOT_SENT);
+  return { status: wasBlind || reason.code === PREVIEW_MISSING ? 'incomplete' : 'would_roll_back', reason, ...lists };
 }
 
 function writesIn(ledger: Ledger, shown: Presenter): PlannedCall[] {

@@ -117,7 +117,7 @@ async function locate(client: Client, id: string, { request }: RollbackTarget) {
   const runs = await runsOf(client, current, holds(chosen.origin));
   const { record, rollbacks, forgotten } = await latestRecord(client, chosen.origin, runs);
   if (!record) throw new RollbackRefused(`Task "${id}" has not begun, or its history is no longer kept.`);
-  const objection = forgotten ?? objectionToRollback(current, latestRecords(runs).get(refOf(chosen.origin))?.ledger);
+  const objection = forgotten ?? objectionToRollback(current, latestRecords(runs).get(refOf(chosen.origin)));
   if (objection) throw new RollbackRefused(objection);
   if (record.ledger.began.dryRun) throw new RollbackRefused(`"${id}" is a dry run, which wrote nothing.`);
 
@@ -144,12 +144,15 @@ export const isFinal = ({ outcome }: Ledger): boolean =>
   (outcome.status === 'rolled_back' || outcome.reason.kind === 'requested');
 
 /** Two workflows must never act on one task at once. */
-export function objectionToRollback(current: RunHistory, ledger: Ledger | undefined): string | undefined {
+export function objectionToRollback(current: RunHistory, own: TaskRecord | undefined): string | undefined {
   if (current.closed) return undefined;
   if (current.isRecovering) {
     return `Workflow "${current.id}" was reset and is settling its tasks. Answer its question, or wait for its end.`;
   }
-  return ledger?.outcome ? undefined : `Task "${current.id}" is still running. Cancel it, and it rolls back.`;
+  // Its run may have timed out, and been followed by a retry.
+  return own?.ledger.outcome || own?.history.closed
+    ? undefined
+    : `Task "${current.id}" is still running. Cancel it, and it rolls back.`;
 }
 
 async function choose(client: Client, current: RunHistory, wanted: string | number | undefined) {

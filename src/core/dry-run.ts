@@ -1,6 +1,9 @@
 import type { Policy } from './policy.js';
 import { ENGINE, type Action, type Decision, type Question } from './questions.js';
 
+/** What a model gets from a write that has no `preview`. */
+export const NOT_SENT = 'This is a dry run, so there is no result. Go on as if the call had succeeded.';
+
 /** Nobody is asked. What needs a yes gets one, so that the plan goes on, and any trouble ends it. */
 const ASSUMED: Action[] = ['approve', 'confirm', 'rollback', 'not_applied', 'done'];
 

@@ -148,7 +148,9 @@ export type StepEntry =
   | { type: 'sent'; step: number; at: number; lookUp?: true }
   | { type: 'failed'; step: number; problem: Problem }
   | { type: 'reused'; step: number; from: number }
-  | { type: 'undoing'; step: number };
+  | { type: 'undoing'; step: number }
+  /** A nested call, all of whose steps have been undone. */
+  | { type: 'undone'; step: number };
 
 /** Everything that can happen to a task. */
 export type Entry =

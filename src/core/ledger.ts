@@ -86,7 +86,7 @@ export function resumeEntry({
   version,
 }: Ledger): Resumed {
   const matters = (step: Step) =>
-    step.state === 'applied' || step.state === 'done' || effectOf(step) === 'irreversible' || isFailedWrite(step);
+    step.state === 'applied' || effectOf(step) === 'nested' || effectOf(step) === 'irreversible' || isFailedWrite(step);
   return {
     type: 'resumed',
     began,

@@ -2,6 +2,7 @@ import type { LockState } from './entries.js';
 import type { Ledger } from './ledger.js';
 import { LIMITS } from './limits.js';
 import type { Claim, LockAnswer } from './ports.js';
+import { callersOf } from './scope.js';
 import type { Step } from './step.js';
 import type { Task } from './task.js';
 import { stepLabel } from './text.js';
@@ -45,10 +46,13 @@ export async function lockFor(task: Task, step: Step): Promise<void> {
 
 /** Before a task that was taken over undoes these steps. It cannot give up, so after a long wait an operator decides. */
 export async function lockAgain(task: Task, steps: Step[]): Promise<void> {
-  const byResource = new Map(steps.flatMap((step) => (step.locks ?? []).map((resource) => [resource, step] as const)));
+  const withCallers = steps.flatMap((step) => [step, ...callersOf(task.ledger, step)]);
+  const byResource = new Map(
+    withCallers.flatMap((step) => (step.locks ?? []).map((resource) => [resource, step] as const)),
+  );
   // In one order, so that no two such tasks wait for each other.
   for (const [resource, step] of [...byResource].sort(([a], [b]) => (a < b ? -1 : 1))) {
-    while ((await take(task, step, resource, () => false)) !== 'granted') {
+    while ((await take(task, step, resource)) !== 'granted') {
       const { action } = await task.escalate(step, {
         kind: 'resource_locked',
         message:
@@ -70,7 +74,7 @@ async function take(
   task: Task,
   step: Step,
   resource: string,
-  abandoned: () => boolean,
+  abandoned?: () => boolean,
 ): Promise<LockAnswer | undefined> {
   const { ledger, ports } = task;
   const isHeld = () => ledger.locks.get(resource) === 'held';
@@ -78,16 +82,17 @@ async function take(
   // With one wait to a task, a deadlock is a plain circle of holders.
   return task.oneAtATime('lock', async () => {
     if (isHeld()) return 'granted';
-    if (abandoned()) return undefined;
+    if (abandoned?.()) return undefined;
     const holdsOthers = resourcesThat('held', ledger).length > 0;
     task.record({ type: 'lock', resource, state: 'waiting' });
     const answer = await ports.lock(
       { ...claimOf(ledger), resource, holdsOthers },
-      abandoned,
+      abandoned ?? (() => false),
       step.policy?.lockWait ?? 0,
     );
     task.record({ type: 'lock', resource, state: answer === 'granted' ? 'held' : 'asked' });
-    if (answer !== 'granted') await ports.unlock(claimOf(ledger), [resource]);
+    // A task that was taken over keeps its place, which may be that of the holder.
+    if (answer !== 'granted' && abandoned) await ports.unlock(claimOf(ledger), [resource]);
     return answer;
   });
 }

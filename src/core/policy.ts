@@ -33,6 +33,8 @@ export interface Policy {
   effect: StepEffect;
   /** The plan of a nested agent, or the name under which a nested saga is exported. */
   nested?: { plan: AgentPlan; takesText?: true } | { saga: string };
+  /** The name under which the same tool first turns up in the agent, or in those nested in it. */
+  sameAs?: string;
   /** How long a call waits for a lock. */
   lockWait?: number;
   forward: Settling;

@@ -159,6 +159,6 @@ export interface AgentPorts {
   /** Called between turns. Where history has grown long, the task goes on in a new run and this never returns. */
   checkpoint(): Promise<void>;
   verify(request: VerifyRequest): Promise<{ objection?: string }>;
-  /** The code of a nested saga, by its tool and the name of its export. */
-  sagaFor(tool: string, name: string): SagaDefinition | undefined;
+  /** The code of a nested saga, by its tool and the name of its export. `abandon` ends whatever that still waits on. */
+  sagaFor(tool: string, name: string): (SagaDefinition & { abandon?: () => void }) | undefined;
 }

@@ -142,7 +142,7 @@ class SagaCalls {
     const promise = call.catch((error: Error) => {
       const { phase } = this.scope;
       const nobodyListens =
-        (this.codeFinished && this.task.ledger.phase !== 'ended') ||
+        (this.codeFinished && (phase !== 'ended' || this.scope !== this.task.ledger)) ||
         (phase !== 'open' && ++this.refusals > MAX_REFUSALS);
       if (!harmless() && (nobodyListens || !awaited)) this.unseen.add((failure = error));
       return nobodyListens ? new Promise(() => undefined) : Promise.reject(error);

@@ -1,5 +1,5 @@
 import type { Reason } from './entries.js';
-import type { Ledger } from './ledger.js';
+import { stepOf, type Ledger } from './ledger.js';
 import type { Within } from './ports.js';
 import type { Step } from './step.js';
 
@@ -40,6 +40,12 @@ export function stepsWithin({ steps }: Ledger, call: { step: number } | undefine
   if (!call) return steps;
   const callers = new Set<number | undefined>([call.step]);
   return steps.filter(({ step, within }) => callers.has(within) && callers.add(step));
+}
+
+/** The nested calls that a step is in, innermost first. */
+export function callersOf(ledger: Ledger, { within }: Step): Step[] {
+  const caller = within === undefined ? undefined : stepOf(ledger, within);
+  return caller ? [caller, ...callersOf(ledger, caller)] : [];
 }
 
 /** It is in place or queued. A nested call is for as long as any of its steps is. */

@@ -89,6 +89,7 @@ const LEGAL_FROM: Record<StepEntry['type'], StepState[]> = {
   failed: ['pending', 'held', 'sending'],
   reused: ['pending'],
   undoing: ['applied', 'undoing', 'left'],
+  undone: ['done'],
 };
 
 /** Moves a step on by one entry, and refuses an entry that cannot follow its state. */
@@ -98,7 +99,8 @@ export function advance(step: Step, entry: StepEntry): void {
   }
   switch (entry.type) {
     case 'held':
-      step.state = 'held';
+    case 'undone':
+      step.state = entry.type;
       return;
     case 'dropped':
       step.state = 'unsent';

@@ -22,8 +22,8 @@ export async function breakDeadlock(client: Client, own: Wait): Promise<void> {
     const waiter = await holderOf(client, resource);
     const place = circle.findIndex((wait) => waiter && taskOf(wait.waiter) === taskOf(waiter));
     if (place === 0 && circle.length > 1) break;
-    const ledger =
-      waiter && place < 0 && latestRecords([await readRun(client, waiter.workflowId)]).get(taskOf(waiter))?.ledger;
+    const run = waiter && place < 0 ? await readRun(client, waiter.workflowId) : undefined;
+    const ledger = waiter && run && !run.closed && latestRecords([run]).get(taskOf(waiter))?.ledger;
     const [awaited] = ledger ? resourcesThat('waiting', ledger) : [];
     if (!waiter || awaited === undefined) return;
     circle.push({ waiter, resource: (resource = awaited) });

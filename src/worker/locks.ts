@@ -74,7 +74,6 @@ async function rescue(client: Client, origin: Origin): Promise<'unsettled' | 'en
   if (current.isRecovering || rollbacks.some(({ closed }) => !closed)) return 'unsettled';
   if (!record || forgotten) return 'lost';
   if (record.ledger.outcome) return 'ended';
-  if (current.closed || record.history.id !== current.id)
-    await startRollbackWorkflow(client, { current, record, rollbacks }, {});
+  if (record.history.closed) await startRollbackWorkflow(client, { current, record, rollbacks }, {});
   return 'unsettled';
 }

@@ -87,7 +87,7 @@ export class Loader {
       const refusal =
         rollbacks.at(-1)?.id !== workflowId || rollbacks.some(isRival)
           ? 'Another rollback has this task. Start one with `backstitch rollback`.'
-          : objectionToRollback(current, latestRecords(runs).get(refOf(origin))?.ledger);
+          : objectionToRollback(current, latestRecords(runs).get(refOf(origin)));
       if (refusal) return { refusal };
       const mark: RollbackMark = { ref: refOf(origin), firstRunId: rollbacks.at(-1)?.firstRunId ?? '' };
       if (!current.closed) await client.workflow.getHandle(current.id).signal(ROLLBACK_SIGNAL, mark).catch(unlessEnded);

@@ -1,6 +1,7 @@
 import { ApplicationFailure, CancellationScope, CancelledFailure, workflowInfo } from '@temporalio/workflow';
 import type { Duration } from '../core/duration.js';
 import type { NotCommitted, Outcome } from '../core/outcome.js';
+import type { AgentPorts } from '../core/ports.js';
 import { runTask } from '../core/run.js';
 import {
   callSaga,
@@ -127,7 +128,8 @@ export function startOf(input: unknown, { context, deadline }: RunOptions): Star
 }
 
 /** The code of a saga that is an agent's tool. */
-export function nestedSaga(name: string): SagaDefinition | undefined {
+export function nestedSaga(name: string): ReturnType<AgentPorts['sagaFor']> {
   const saga = (Object(exportNamed(name)) as { [SAGA]?: SagaDefinition })[SAGA];
-  return saga && { ...saga, code: (...args) => sagaScope().run(() => saga.code(...args)) };
+  const scope = sagaScope();
+  return saga && { ...saga, code: (...args) => scope.run(() => saga.code(...args)), abandon: () => scope.cancel() };
 }

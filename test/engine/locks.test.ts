@@ -3,8 +3,9 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, test } from '@jest/globals';
 import { defineTool } from 'backstitch';
 import { z } from 'zod';
+import { LOCK_SIGNAL, lockId } from '../../dist/protocol/locks.js';
 import { cliWith } from '../support/cli.js';
-import { collect, eventually, historyText, operator, questionOf, useEngine } from '../support/harness.js';
+import { collect, eventually, historyText, operator, questionOf, stuckOf, useEngine } from '../support/harness.js';
 import { fault, gate, tools } from '../support/target.js';
 
 const balances = new Map();
@@ -156,13 +157,60 @@ test('what becomes of a holder that is stuck or terminated', async () => {
   const byCommand = async ({ id }, question) =>
     expect([question.kind, (await cli('rollback', id, '--yes', '--reason', 'why')).code]).toEqual(['interrupted', 0]);
 
+  const timedOutAndRetried = async () => {
+    const order = newResource();
+    const { id, target } = engine.newTask();
+    const options = {
+      workflowId: id,
+      taskQueue: engine.taskQueue,
+      workflowRunTimeout: '4s',
+      retry: { initialInterval: '1m' },
+    };
+    await engine.temporal.workflow.start('ignoresItsOutcome', {
+      ...options,
+      args: [[`edit ${order}`, 'sleep 600000']],
+    });
+    const { question, workflowId } = await eventually(async () => (await stuckOf(engine, id))[0]);
+    await engine.tasks.get(workflowId).resolve(question.id, { action: 'rollback', ...operator });
+    expect((await engine.newTask().run('script', [`edit ${order}`])).status).toBe('committed');
+    expect(target.effects).toEqual([`+${order}`, `-${order}`]);
+  };
+
   await Promise.all([
+    timedOutAndRetried(),
     escalated(),
     terminated(answering('rollback'), 'rolled_back', '+-'),
     terminated(answering('leave'), 'partial', '+'),
     terminated(byCommand, 'rolled_back', '+-'),
     terminated(({ handle }) => handle.rollback(operator), 'rolled_back', '+-'),
   ]);
+});
+
+test("a terminated task's wait closes no circle", async () => {
+  const [first, second] = [newResource(), newResource()];
+  const gone = await holding([`edit ${first}`], [`edit ${second}`]);
+  const other = await holding([`edit ${second}`], [`try editSoon ${first}`]);
+  gone.open();
+  await isWaiting(gone);
+  await gone.workflow.terminate();
+  other.open();
+  expect((await other.handle.result()).output.at(-1).code).toBe('resource_locked');
+  await engine.watched(await gone.handle.rollback(operator)).result();
+});
+
+test('a lock keeps its holder and its queue when it continues as new', async () => {
+  const order = newResource();
+  const holder = await holding([`edit ${order}`]);
+  const waiter = await waiting([`edit ${order}`]);
+  const lock = engine.temporal.workflow.getHandle(lockId(order));
+  const { runId } = await lock.describe();
+  const stranger = { began: { origin: { workflowId: 'stranger' } }, version: 0 };
+  while ((await lock.describe()).runId === runId) {
+    await Promise.all(Array.from({ length: 100 }, () => lock.signal(LOCK_SIGNAL.release, stranger)));
+  }
+  expect([(await isWaiting(waiter)).holder, waiter.target.effects]).toEqual([holder.id, []]);
+  holder.open();
+  expect((await waiter.handle.result()).status).toBe('committed');
 });
 
 test('a waiter that is terminated is passed over', async () => {

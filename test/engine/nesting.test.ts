@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, test } from '@jest/globals';
 import { agentTool, defineAgent, sagaTool } from 'backstitch';
 import { scriptedModel } from 'backstitch/testing';
@@ -8,7 +9,7 @@ import { fault, gate, tools } from '../support/target.js';
 import * as workflows from '../support/workflows.js';
 
 const { keyed, search, email, emailUnasked, payout, note } = tools;
-const edit = { ...keyed, locks: ({ name }) => `nested:${name}` };
+const edit = { ...keyed, locks: ({ name }) => `nested:${name.toLowerCase()}` };
 
 /** Its request is a list of its replies, as JSON. */
 const obedient = scriptedModel(({ input, turn, tools }) => {
@@ -21,7 +22,7 @@ const saga = (name) =>
   sagaTool(workflows, name, {
     description: 'Runs.',
     input: z.object({ moves: z.array(z.any()) }),
-    tools: { keyed, search, email, payout },
+    tools: { keyed, search, email, payout, note },
   });
 
 const verified = [];
@@ -34,6 +35,8 @@ const own = {
     verify: ({ ledger }) => (verified.push(ledger.steps.map(({ tool }) => tool)), false),
   }),
   routine: saga('moves'),
+  cached: { ...search, cache: true },
+  exclusive: { ...saga('moves'), locks: () => 'nested:shared', lockWait: 300 },
   hasty: saga('callsAfterItsEnd'),
   zombie: saga('outlivesItself'),
 };
@@ -78,7 +81,7 @@ test("the parent's rollback undoes nested writes in one reverse order, and their
 test("a nested held call waits for the parent's commit, a late rollback undoes the rest, and locks are shared", async () => {
   const { run, target, handle, scenes } = scripted(
     call('edit', 'a'),
-    ask('helper', call('edit', 'a'), call('emailUnasked', 'm'), 'tools'),
+    ask('helper', call('edit', 'A'), call('emailUnasked', 'm'), 'tools'),
     call('keyed', 'b'),
     'Done.',
   );
@@ -87,7 +90,7 @@ test("a nested held call waits for the parent's commit, a late rollback undoes t
     /^keyed,edit,search,emailUnasked,note,routine,finish,abort,undo,hand_over/,
   );
   await engine.watched(await handle.rollback(operator)).result();
-  expect(target.effects.join(' ')).toBe('+a +a +b +m -b -a -a');
+  expect(target.effects.join(' ')).toBe('+a +A +b +m -b -A -a');
 });
 
 test.each([
@@ -123,17 +126,49 @@ test('a saga that fails past an irreversible call stops the task, and an operato
   ]);
 });
 
-test("when a saga's held call is denied, all of that saga is undone", async () => {
+test("when a saga's held call is denied, it is undone after all that came later, and no read is used again", async () => {
+  const read = call('cached', 'r');
   const { start, handle, target, scenes } = scripted(
     call('keyed', 'a'),
     routine('keyed b', 'email m'),
+    call('keyed', 'c'),
+    read,
     'Done.',
+    read,
     finish(),
   );
   await start();
   await handle.deny((await questionOf(handle)).id, operator);
-  expect([(await handle.result()).status, target.effects.join(' ')]).toEqual(['committed', '+a +b -b']);
-  expect(scenes.at(-1).notices[0]).toContain('all of routine, step 2 has been undone');
+  expect([(await handle.result()).status, target.effects.join(' ')]).toEqual(['committed', '+a +b +c -c -b']);
+  expect(scenes.at(-1).notices[0]).toContain('these were undone: keyed, step 5; routine, step 2.');
+  expect(target.requestsFor('read r')).toHaveLength(2);
+});
+
+test('a write that the parent has made is a repeat for a nested agent', async () => {
+  const { run, target } = scripted(call('keyed', 'a'), ask('helper', call('keyed', 'a'), finish()), 'Done.');
+  expect([(await run()).status, target.effects]).toEqual(['committed', ['+a']]);
+});
+
+test('a conversation outlives a saga that calls a tool after its request has committed', async () => {
+  const { send, target } = scripted({ tool: 'hasty', args: { moves: [] } }, 'Done.', 'Hello.');
+  await send('Go.');
+  await sleep(1500);
+  expect([(await send('Hello?')).text, target.effects]).toEqual(['Hello.', []]);
+});
+
+test("a late rollback takes a nested call's own locks again", async () => {
+  const [early, holder] = [
+    scripted({ tool: 'exclusive', args: { moves: ['keyed a'] } }, 'Done.'),
+    scripted(call('edit', 'shared'), 'Done.'),
+  ];
+  await early.run();
+  const slow = gate();
+  holder.target.on('+shared', slow);
+  await holder.start();
+  await slow.reached;
+  const question = await questionOf(engine.watched(await early.handle.rollback(operator)));
+  slow.open();
+  expect([question.kind, early.target.effects]).toEqual(['resource_locked', ['+a']]);
 });
 
 test("a failed saga's other branches send nothing more, while the task goes on", async () => {
@@ -167,10 +202,10 @@ test('a cancel during a nested write undoes everything', async () => {
 });
 
 test('a second call of a saga is a repeat, until undo has taken the first back as one step', async () => {
-  const charge = routine('keyed a', 'keyed b');
+  const charge = routine('keyed a', 'note n', 'keyed b');
   const { run, target, scenes } = scripted(charge, charge, builtIn('undo', { steps: 1 }), charge, 'Done.');
   await run();
-  expect([scenes[2].results[1].code, target.effects.join(' ')]).toEqual(['repeat', '+a +b -b -a +a +b']);
+  expect([scenes[2].results[1].code, target.effects.join(' ')]).toEqual(['repeat', '+a +n +b -b -a +a +n +b']);
 });
 
 test.each([

@@ -1,16 +1,11 @@
-import { drop } from '../call.js';
 import type { ModelCall } from '../ports.js';
-import { undo } from '../rollback.js';
-import { ownName, stands, stepsWithin } from '../scope.js';
-import { effectOf } from '../step.js';
-import { stepLabel } from '../text.js';
+import { ownName } from '../scope.js';
 import type { Shown } from '../transcript.js';
-import { forgetEntitiesFrom } from './entities.js';
 import { addOnce } from './memory.js';
-import { undoWithin } from './nesting.js';
 import { error, success, type Results } from './results.js';
-import type { WorkingAgent } from './working-agent.js';
 import type { Ending } from './turns.js';
+import { undoLatest } from './undo.js';
+import type { WorkingAgent } from './working-agent.js';
 
 /** Runs one of the tools that the engine itself gives the model. */
 export async function runBuiltIn(
@@ -46,34 +41,4 @@ export async function runBuiltIn(
       return { shown: success('Make that call again, and it will run once more.') };
     }
   }
-}
-
-async function undoLatest({ task, memory }: WorkingAgent, count: number): Promise<Shown> {
-  const { ledger } = task;
-  const open = ledger.steps.filter(
-    (step) => step.within === task.nested?.within.step && effectOf(step) !== 'keep' && stands(ledger, step),
-  );
-  if (count > open.length) return error(`Nothing was undone: this request has only ${open.length} steps to undo.`);
-  const latest = open.slice(-count).reverse();
-  const final = latest
-    .flatMap((step) => (step.state === 'done' ? stepsWithin(ledger, step) : [step]))
-    .find((step) => step.state === 'applied' && effectOf(step) === 'irreversible');
-  if (final) return error(`Nothing was undone: ${stepLabel(final)} cannot be.`);
-
-  // The last look, as before any write in a conversation.
-  if (task.inbox) await task.ports.flush();
-  memory.request.repeats = [];
-  for (const [index, step] of latest.entries()) {
-    if (task.interrupted) return error(`Only the latest ${index} were undone, since ${task.whyInterrupted}.`);
-    let gone = true;
-    if (step.state === 'held') drop(task, step, 'the model withdrew it');
-    else if (step.state === 'done') gone = await undoWithin(task, step);
-    else await undo(task, step);
-    forgetEntitiesFrom(memory, step.step);
-    if (!gone || step.state === 'left') {
-      task.stop({ kind: 'step_failed', step: step.step, message: `${stepLabel(step)} could not be undone.` });
-      return error('The task stopped.');
-    }
-  }
-  return success(`Undone, or no longer queued: ${latest.map(stepLabel).join('; ')}.`);
 }

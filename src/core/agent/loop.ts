@@ -7,7 +7,7 @@ import type { Encoded } from '../values.js';
 import { viewOf } from '../view.js';
 import { checkCaps, checkProgress } from './breakers.js';
 import { describeEntities } from './entities.js';
-import { undoSagaOf } from './nesting.js';
+import { undoSagaOf } from './undo.js';
 import { hear, lineOf, notify, type WorkingAgent } from './working-agent.js';
 import { trim } from './trim.js';
 import { Turns, type Ending } from './turns.js';
@@ -37,6 +37,7 @@ export async function runAgent(agent: WorkingAgent): Promise<Encoded> {
     if ('reminder' in ending) notify(agent, ending.reminder);
     else if ('question' in ending) await askUser(agent, ending.question);
     else if (await tryToCommit(agent, ending.output)) return ending.output;
+    else turns.forgetReads();
   }
 }
 
@@ -128,10 +129,10 @@ async function tryToCommit(agent: WorkingAgent, output: Encoded): Promise<boolea
   const causes = [];
   for (const step of reopened.denied) {
     noteWrite(memory, step, false);
-    causes.push(
-      `The queued call ${stepLabel(step)} will not be sent: it was ${step.why}.`,
-      ...(await undoSagaOf(task, step)),
-    );
+    causes.push(`The queued call ${stepLabel(step)} will not be sent: it was ${step.why}.`);
+    const undone = await undoSagaOf(agent, step);
+    if (undone.length > 0)
+      causes.push(`Its saga cannot stand without it, so these were undone: ${undone.map(stepLabel).join('; ')}.`);
   }
   const state = 'The task has not committed, your reply was not shown, and any other queued calls are still queued.';
   notify(agent, `${causes.join(' ') || 'The user wrote again.'} ${state} ${CHOOSE}`);

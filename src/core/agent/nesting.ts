@@ -1,14 +1,12 @@
 import { drop } from '../call.js';
 import type { Reason } from '../entries.js';
-import { stepOf } from '../ledger.js';
 import type { Policy } from '../policy.js';
 import { asText } from '../readable.js';
-import { undo } from '../rollback.js';
 import { reasonOf } from '../run.js';
 import { callSaga, checkInput } from '../saga-definition.js';
 import { runSagaCode, type SagaCall } from '../saga.js';
 import { NestedScope, stepsWithin } from '../scope.js';
-import { effectOf, type Step } from '../step.js';
+import type { Step } from '../step.js';
 import type { Task } from '../task.js';
 import { clip, stepLabel } from '../text.js';
 import { decode, type Encoded } from '../values.js';
@@ -16,6 +14,7 @@ import { spentCapOf } from './breakers.js';
 import { Desk } from './desk.js';
 import { runAgent } from './loop.js';
 import { newMemory } from './memory.js';
+import { undoWithin } from './undo.js';
 import { lineOf, type WorkingAgent } from './working-agent.js';
 
 /** Runs a call of a nested agent or saga. It either returns, or is undone and fails. */
@@ -74,7 +73,12 @@ async function runSaga(parent: WorkingAgent, step: Step, name: string): Promise<
       if (scope.phase === 'open') for (const { memory } of lineOf(parent)) memory.request.used.calls++;
       return call(tool, args);
     };
-  return runSagaCode(task, (call) => callSaga(saga, task, counted(call), checked.input));
+  try {
+    return await runSagaCode(task, (call) => callSaga(saga, task, counted(call), checked.input));
+  } catch (error) {
+    saga.abandon?.();
+    throw error;
+  }
 }
 
 /** The caller is told that the call had no effect, so where that cannot be made true, the whole task stops. */
@@ -95,29 +99,4 @@ async function takeBack(task: Task, step: Step, { message, code }: Reason): Prom
     step: step.step,
     problem: { kind: 'rejected', code, message: clip(`${message}${rest}`) },
   });
-}
-
-/** Undoes all that a nested call did, newest first. Returns false if something that should have gone stays. */
-export async function undoWithin(task: Task, call: Step): Promise<boolean> {
-  const steps = new Set(stepsWithin(task.ledger, call));
-  const standing = task.ledger.landed.filter(
-    (step) => steps.has(step) && step.state === 'applied' && effectOf(step) !== 'keep',
-  );
-  if (standing.some((step) => effectOf(step) === 'irreversible')) return false;
-  for (const step of steps) drop(task, step, `${call.tool} was undone`);
-  for (const step of standing.reverse()) {
-    await undo(task, step);
-    if (step.state === 'left') return false;
-  }
-  return true;
-}
-
-/** A saga is all or nothing, so it cannot stand without a held call that was denied. Returns what to tell the model. */
-export async function undoSagaOf(task: Task, denied: Step): Promise<string[]> {
-  const call = denied.within === undefined ? undefined : stepOf(task.ledger, denied.within);
-  if (!call?.policy?.nested || !('saga' in call.policy.nested)) return [];
-  if (!(await undoWithin(task, call))) {
-    throw task.stop({ kind: 'denied', step: denied.step, message: `${stepLabel(denied)} was ${denied.why}` });
-  }
-  return [`So all of ${stepLabel(call)} has been undone.`];
 }

@@ -24,20 +24,22 @@ interface Hashes {
 
 const known = new WeakMap<Step, Hashes>();
 
+const toolOf = ({ tool, policy }: Step) => policy?.sameAs ?? tool;
+
 function hashesOf(step: Step): Hashes {
   let hashes = known.get(step);
   if (!hashes) {
     const { identity, wording = [] } = step.policy ?? {};
     const fields = Object.entries(decode(step.input) as object);
     const hash = (test: (name: string) => boolean) =>
-      hashOf(step.tool + canonical(encode(Object.fromEntries(fields.filter(([name]) => test(name))))));
+      hashOf(toolOf(step) + canonical(encode(Object.fromEntries(fields.filter(([name]) => test(name))))));
     // With none of its fields given, an identity would make all such calls one.
     const identified = fields.some(
       ([name, value]) => identity?.includes(name) && value !== undefined && value !== null,
     );
     hashes = identified
       ? { call: hash((name) => !wording.includes(name)), identity: hash((name) => identity?.includes(name) ?? false) }
-      : { call: hashOf(step.tool + canonical(step.input)) };
+      : { call: hashOf(toolOf(step) + canonical(step.input)) };
     known.set(step, hashes);
   }
   return hashes;
@@ -54,7 +56,7 @@ export function screenRepeat(agent: WorkingAgent, step: Step): Ran | string | un
   const { call, identity } = hashesOf(step);
   const earlier = task.ledger.steps.findLast(
     (each) =>
-      each.tool === step.tool &&
+      toolOf(each) === toolOf(step) &&
       ['applied', 'held', 'done'].includes(each.state) &&
       (identity ? hashesOf(each).identity === identity : callHash(each) === call) &&
       stands(task.ledger, each),

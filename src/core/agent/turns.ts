@@ -74,6 +74,10 @@ export class Turns {
     return { results: calls.length > 0 ? results : undefined, ending, steps };
   }
 
+  forgetReads(): void {
+    this.cache.clear();
+  }
+
   private *batches(calls: ModelCall[]): Generator<ModelCall[]> {
     const isLast = (call: ModelCall) => !('step' in call) && LAST.includes(call.name);
     const isFreeRead = (call?: ModelCall) => {
