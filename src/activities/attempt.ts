@@ -85,7 +85,7 @@ async function send(
   if (isPreview && undo) return { kind: 'returned' };
   const forModel = request.agent !== undefined && !tool?.forCode && request.maxResultBytes === undefined;
   if (isPreview && !tool?.preview) {
-    const output = forModel ? NOT_SENT : lost(PREVIEW_MISSING);
+    const output = forModel ? NOT_SENT : lost(PREVIEW_MISSING + request.tool);
     return { kind: 'returned', output, notes: tool?.showModel && { summary: NOT_SENT } };
   }
 

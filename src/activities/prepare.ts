@@ -89,7 +89,14 @@ export async function prepare(
   };
 }
 
-const resourcesSchema = z.array(z.string().min(1).max(LIMITS.resourceLength)).max(LIMITS.locksPerCall);
+/** A name made from a missing value would exclude no task that has the value. */
+const resource = z
+  .string()
+  .min(1)
+  .max(LIMITS.resourceLength)
+  .refine((name) => !/\bundefined\b|\[object Object]/.test(name), 'a part of the name is undefined, or an object');
+
+const resourcesSchema = z.array(resource).max(LIMITS.locksPerCall);
 
 function locksOf(
   { locks }: LoadedTool,

@@ -41,8 +41,11 @@ export async function evaluate(module: string, file: string, options: Options): 
   for (const { name, runs } of trials) reports.push(reportOn(name, await inPool(runs, options.concurrency)));
 
   const [own, other] = reports.reverse() as [Report, Report?];
-  const passed = own.passRate >= threshold;
+  const unasked = own.unasked + (other?.unasked ?? 0);
+  const passed = unasked === 0 && own.passRate >= threshold;
   await (options.json ? printJson({ ...own, against: other, threshold, ok: passed }) : print(...linesOf(own, other)));
+  if (unasked > 0)
+    throw new Error(`The model could not be asked ${unasked} times, so the figures say nothing of the agent.`);
   if (!passed)
     console.error(`The pass rate of ${percent(own.passRate)} is under the threshold of ${percent(threshold)}.`);
   return passed ? EXIT.ok : EXIT.underThreshold;
@@ -65,6 +68,7 @@ function scoreOf(results: CaseResult[]) {
   return {
     cases: results.length,
     passed,
+    unasked: sum(({ unasked = false }) => unasked),
     passRate: passed / results.length,
     selectionAccuracy: sum(({ selected }) => selected) / results.length,
     firstPassValidity: calls > 0 ? sum(({ valid }) => valid) / calls : null,

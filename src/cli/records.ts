@@ -90,7 +90,8 @@ function itemsOfDocument(
           .printParseErrorCode(error)
           .replace(/\B[A-Z]/g, ' $&')
           .toLowerCase();
-        throw fault(firstLine + line, `it is not JSON (${what}, at column ${column + 1})`);
+        const hint = what === 'end of file expected' ? '. Put each item on one line, or all in one array' : '';
+        throw fault(firstLine + line, `it is not JSON (${what}, at column ${column + 1})${hint}`);
       },
     },
     { allowTrailingComma: true },

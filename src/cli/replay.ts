@@ -1,5 +1,5 @@
 import { isRecord } from '../core/values.js';
-import { loggedTool } from '../testing/logged-agent.js';
+import { loggedTools } from '../testing/logged-agent.js';
 import { FINDINGS, loggedConversation, replay, type Caught } from '../testing/replay.js';
 import { EXIT } from './exit-codes.js';
 import { print, printJson, table } from './output.js';
@@ -13,19 +13,21 @@ interface Options {
 }
 
 const WORDS: Record<Caught['kind'], [key: string, words: string]> = {
-  repeat: ['repeats', 'writes that repeated one that stood'],
+  repeat: ['repeats', 'writes that repeated an earlier one'],
   invalid: ['invalidCalls', 'calls with invalid arguments'],
   mended: ['mendedCalls', 'calls whose arguments were mended'],
   loop: ['loopWarnings', 'warnings of a loop'],
   trip: ['breakerTrips', 'runs stopped by a breaker'],
   failed_write: ['failedWrites', 'failed writes that a run ended over'],
+  replaced_write: ['replacedWrites', 'failed writes that were followed by another call of the tool'],
+  no_result: ['unknownWrites', 'writes with no result in the log'],
   crash: ['crashed', 'runs that could not be played'],
 };
 
 const isMessageList = ([first]: unknown[]) => isRecord(first) && 'role' in first;
 
 export async function replayLog(file: string, options: Options): Promise<number> {
-  const tools = (await readRecords(options.tools, loggedTool)).map(({ value }) => value);
+  const tools = (await readRecords(options.tools, loggedTools)).flatMap(({ value }) => value);
   const writes = writesAmong(
     tools.map(({ name }) => name),
     options.writes,

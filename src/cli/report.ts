@@ -125,7 +125,8 @@ function questionLines({ kind, askedAt, message, problem, input, expiresAt }: Op
   ];
 }
 
-function commandsFor({ taskId: id, workflowId, state, questions, steps, reason, request }: TaskStatus, flags: string) {
+function commandsFor(status: TaskStatus, flags: string) {
+  const { taskId: id, workflowId, state, questions, steps, reason, request, locks } = status;
   const offer = (meaning: string, line: string) => ({
     meaning,
     command: line.replace('backstitch', () => `backstitch ${flags}`.trim()),
@@ -137,22 +138,25 @@ function commandsFor({ taskId: id, workflowId, state, questions, steps, reason, 
     );
   const cancel = offer('stop it, and roll it back', command('cancel', [id]));
   const watch = offer('follow it', command('watch', [workflowId]));
+  const holders = locks.flatMap(({ holder }) =>
+    holder ? [offer('see the task that holds the lock', command('show', [holder]))] : [],
+  );
   const undoable = steps.some((step) => step.effect === 'write' && mayStand(step));
   const which = request === undefined ? '' : `--request ${shellWord(request)}`;
   const rollback = offer('see what a rollback would undo', command('rollback', [id], which));
   switch (state) {
     case 'escalated':
-      return answers;
+      return [...holders, ...answers];
     case 'awaiting_approval':
       return [...answers, cancel];
     case 'running':
     case 'committing':
     case 'awaiting_user':
-      return [watch, cancel];
+      return [...holders, watch, cancel];
     case 'planned':
       return [];
     case 'rolling_back':
-      return [watch];
+      return [...holders, watch];
     default: {
       const settled = state === 'partial' && reason?.kind === 'requested';
       return [...(undoable && !settled ? [rollback] : []), offer('keep its audit trail', command('export', [id]))];

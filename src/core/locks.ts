@@ -30,7 +30,7 @@ export async function lockFor(task: Task, step: Step): Promise<void> {
 
     // Neither names the holder, whose id is not for another caller's model.
     if (answer === 'deadlock') {
-      const message = `${stepLabel(step)} needs ${resource}, whose holder waits for a lock of this task's. Try it again.`;
+      const message = `A deadlock: ${stepLabel(step)} needs ${resource}, whose holder waits for a lock of this task's. Start it again under a new id.`;
       task.stop({ kind: 'deadlock', step: step.step, message });
     } else if (!task.interrupted) {
       const message = `Not sent: another task is working on ${resource}.`;

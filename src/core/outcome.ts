@@ -47,10 +47,13 @@ export const committed = <Output>(ledger: Ledger, output: Output): Committed<Out
   ...remains(ledger),
 });
 
+const GONE = ['read', 'done', 'failed', 'unsent', 'reused', 'undone'];
+
+export const isLeftOver = (step: Step): boolean => effectOf(step) !== 'keep' && !GONE.includes(step.state);
+
 /** The status is read off the steps, so that no path through the engine can claim a rollback that did not happen. */
 export function notCommitted(ledger: Ledger, reason: Reason): NotCommitted {
-  const gone = ['read', 'done', 'failed', 'unsent', 'reused', 'undone'];
-  const leftovers = refs(ledger, (step) => effectOf(step) !== 'keep' && !gone.includes(step.state));
+  const leftovers = refs(ledger, isLeftOver);
   return { status: leftovers.length > 0 ? 'partial' : 'rolled_back', reason, leftovers, ...remains(ledger) };
 }
 

@@ -1,6 +1,8 @@
 import { drop } from './call.js';
 import { deliver } from './deliver.js';
 import type { Ledger } from './ledger.js';
+import { isLeftOver } from './outcome.js';
+import { callersOf } from './scope.js';
 import { effectOf, type Step } from './step.js';
 import type { Task } from './task.js';
 import { stepLabel } from './text.js';
@@ -28,6 +30,16 @@ export async function rollBack(task: Task): Promise<void> {
   const due = (step: Step) =>
     isUndoable(step) && (step.state !== 'left' || (ledger.reason?.kind === 'requested' && !step.waived));
   for (const step of ledger.landed.toReversed()) if (due(step)) await undo(task, step);
+  markUndone(task, ledger.steps);
+}
+
+/** A nested call is undone once nothing that it did is left over. */
+export function markUndone(task: Task, steps: Step[]): void {
+  const { ledger } = task;
+  const calls = steps.filter(({ state }) => state === 'done');
+  if (calls.length === 0) return;
+  const remaining = new Set(ledger.steps.filter(isLeftOver).flatMap((step) => callersOf(ledger, step)));
+  for (const call of calls) if (!remaining.has(call)) task.record({ type: 'undone', step: call.step });
 }
 
 const isUndoable = (step: Step) => effectOf(step) === 'write' && ['applied', 'undoing', 'left'].includes(step.state);

@@ -15,7 +15,7 @@ export class ResultLost extends Error {
   override readonly name = 'ResultLost';
 }
 
-/** Why a write in a dry run has no result. */
+/** Why a write in a dry run has no result. In a lost result, its tool's name follows. */
 export const PREVIEW_MISSING = 'preview_missing';
 
 export class PreviewMissing extends Error {
@@ -166,9 +166,10 @@ export function decode(encoded: Encoded): unknown {
 /** A missing field must not read as `undefined`: a compensation would undo the wrong thing, or nothing. */
 function guarded(kept: object, why: string): object {
   const refuse = (what: string): never => {
-    if (why === PREVIEW_MISSING) {
+    if (why.startsWith(PREVIEW_MISSING)) {
+      const tool = why.slice(PREVIEW_MISSING.length);
       throw new PreviewMissing(
-        `The saga reads ${what} of a write's result, and a dry run has none. Give that tool a \`preview\`.`,
+        `The saga reads ${what} of the result of ${tool}, and a dry run has none. Give that tool a \`preview\`.`,
       );
     }
     throw new ResultLost(`The step took effect, but ${what} of its result was not stored: ${why}`);

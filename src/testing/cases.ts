@@ -3,22 +3,30 @@ import type { Message, Shown } from '../core/transcript.js';
 import { isRecord, type Json } from '../core/values.js';
 import { chatLog, type Beat } from './chat-log.js';
 
-const expectedCall = z.strictObject({
-  /** `null` is a reply to the user. */
-  tool: z.string().nullable(),
-  args: z.record(z.string(), z.unknown()).optional(),
-});
+const expectedCall = z.strictObject(
+  {
+    /** `null` is a reply to the user. */
+    tool: z.string().nullable(),
+    args: z.record(z.string(), z.unknown()).optional(),
+  },
+  'each expected call is { "tool": …, "args": { … } }, where `args` is optional',
+);
 
 export type ExpectedCall = z.output<typeof expectedCall>;
 
 /** A conversation so far, and what the model should do next. */
 export const caseSchema = z.strictObject({
   name: z.string().optional(),
+  /** For whoever reads the file. */
+  note: z.string().optional(),
   agent: z.string().optional(),
   context: z.unknown().optional(),
   messages: chatLog.refine((beats) => {
     const last = beats.at(-1);
-    return last && (last.role === 'user' || last.calls.length > 0);
+    return (
+      last &&
+      (last.role === 'user' || (last.calls.length > 0 && last.calls.every(({ result }) => result !== undefined)))
+    );
   }, "it has to end with the user's message, or with a tool's result"),
   expect: z.preprocess(
     (given) => (Array.isArray(given) ? (given as unknown[]) : [given]),

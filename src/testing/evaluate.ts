@@ -31,6 +31,8 @@ export interface CaseResult {
   calls: number;
   /** The calls whose arguments needed neither mending nor repair. */
   valid: number;
+  /** The model could not be asked. */
+  unasked?: true;
   /** Absent if it passed. */
   failure?: string;
 }
@@ -53,12 +55,21 @@ export async function prepareCase(
   const stray = given.expect.find(({ tool }) => tool !== null && !agent.tools.has(tool) && !agent.builtIns.has(tool));
   if (stray)
     throw new Error(`It expects "${stray.tool}", and the agent's tools are: ${[...agent.tools.keys()].join(', ')}.`);
+  for (const { tool, args = {} } of given.expect) {
+    const { properties, additionalProperties } = agent.tools.get(tool ?? '')?.offer.inputSchema ?? {};
+    const unknown =
+      properties && !additionalProperties && Object.keys(args).find((name) => !Object.hasOwn(properties, name));
+    if (unknown)
+      throw new Error(
+        `It expects "${unknown}", and the arguments of ${tool} are: ${Object.keys(properties).join(', ')}.`,
+      );
+  }
   const context = await validate(registry.context, () => given.context ?? {});
   if (context.error !== undefined) throw new Error(`Its context is not valid: ${context.error}.`);
   if (variant !== DEFAULT_VARIANT) {
     const variants = [...(await variantsOf(agent, decode(context.value) as Context)).keys()];
     if (!variants.includes(variant))
-      throw new Error(`There is no variant "${variant}", only: ${[DEFAULT_VARIANT, ...variants].join(', ')}.`);
+      throw new Error(`Its agent has no variant "${variant}", only: ${[DEFAULT_VARIANT, ...variants].join(', ')}.`);
   }
 
   const origin = { namespace: 'eval', workflowId: given.name, runId: '', ordinal: 1 };
@@ -106,7 +117,8 @@ async function ask(registry: Registry, { plan }: LoadedAgent, request: ThinkRequ
 
 function judge({ name, expect }: Case, agent: LoadedAgent, thought: Thought): CaseResult {
   const tools = [...new Set(expect.map(({ tool }) => tool ?? REPLY))];
-  if ('failure' in thought) return { name, tools, selected: false, calls: 0, valid: 0, failure: thought.failure };
+  if ('failure' in thought)
+    return { name, tools, selected: false, calls: 0, valid: 0, unasked: true, failure: thought.failure };
   const made = callsIn(thought, agent);
   const counts = { calls: made.length, valid: made.filter(({ mended, invalid }) => !mended && !invalid).length };
   const choices =

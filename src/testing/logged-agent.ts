@@ -7,6 +7,7 @@ import type { Call } from '../activities/tool.js';
 import { hashOf } from '../core/keys.js';
 import { LIMITS } from '../core/limits.js';
 import type { Context } from '../core/types.js';
+import { isRecord } from '../core/values.js';
 import type { Player } from './player.js';
 import { scriptedModel } from './scripted-model.js';
 
@@ -18,6 +19,12 @@ const fields = z.object({
 
 /** A tool as OpenAI's API takes it, with or without its `function` wrapper. */
 export const loggedTool = z.preprocess((given) => (Object(given) as { function?: unknown }).function ?? given, fields);
+
+/** One tool, or a request with its `tools`. Those that the provider runs itself, such as a web search, are left out. */
+export const loggedTools = z.preprocess((given) => {
+  const isOwn = (tool: unknown) => !isRecord(tool) || 'name' in tool || (tool.type ?? 'function') === 'function';
+  return (isRecord(given) && Array.isArray(given.tools) ? (given.tools as unknown[]) : [given]).filter(isOwn);
+}, z.array(loggedTool));
 
 export interface LoggedSetting {
   tools: z.output<typeof loggedTool>[];
@@ -43,7 +50,7 @@ export function loggedAgent({ tools, isWrite, isError }: LoggedSetting, playerOf
     ...(isWrite(name) ? { compensate: () => undefined } : { effect: 'read' }),
   });
   const agent = {
-    name: 'logged',
+    name: 'replay',
     model: (context: Context) => scriptedModel((scene) => playerOf(context).reply(scene)),
     tools: Object.fromEntries(tools.map((tool) => [nameInAgent(tool.name), toolOf(tool)])),
     // These count for each request, and here a whole conversation is one.

@@ -1,6 +1,8 @@
 import { z } from 'zod';
 import { REPEAT } from '../core/agent/repeats.js';
+import { canonical } from '../core/readable.js';
 import { messageOf } from '../core/text.js';
+import { encode } from '../core/values.js';
 import type { StepView } from '../core/view.js';
 import { chatLog, type Beat } from './chat-log.js';
 import { loggedAgent, nameInAgent, type LoggedSetting } from './logged-agent.js';
@@ -14,7 +16,17 @@ export const loggedConversation = z.preprocess(
   z.object({ id: z.union([z.string(), z.number()]).nullish(), messages: chatLog }),
 );
 
-export const FINDINGS = ['repeat', 'invalid', 'mended', 'loop', 'trip', 'failed_write', 'crash'] as const;
+export const FINDINGS = [
+  'repeat',
+  'invalid',
+  'mended',
+  'loop',
+  'trip',
+  'failed_write',
+  'replaced_write',
+  'no_result',
+  'crash',
+] as const;
 
 /** Something that the engine caught in a logged conversation. */
 export interface Caught {
@@ -35,12 +47,14 @@ export async function* replay(
   const agent = loggedAgent(setting, () => player);
   const play = () => simulate({ agent, messages: player.messages });
   // A mistake in the tools is not a crash of each conversation.
-  await play();
+  await play().catch((cause: unknown) => {
+    throw new Error(`The tools cannot be used. ${messageOf(cause)}`, { cause });
+  });
 
   for (const { id: conversation, messages } of conversations) {
     player = new Player(messages, nameInAgent);
     const caught = await play().then(
-      (run) => findingsIn(run, player),
+      (run) => findingsIn(run, player, setting),
       (error: unknown) => [{ message: player.at, kind: 'crash', text: messageOf(error) } as const],
     );
     yield* caught.map((finding) => ({ conversation, ...finding }));
@@ -49,23 +63,60 @@ export async function* replay(
 
 type Finding = Omit<Caught, 'conversation'>;
 
-function findingsIn({ steps, outcomes: [outcome] }: Simulation, player: Player): Finding[] {
+function findingsIn({ steps, outcomes: [outcome] }: Simulation, player: Player, { isError }: LoggedSetting): Finding[] {
+  const resultOf = ({ step }: StepView) => player.steps.get(step)?.result;
+  const wasAccepted = (step: StepView) => resultOf(step) !== undefined && !isError(resultOf(step) ?? '');
   const about = ({ step }: StepView, kind: Finding['kind'], text: string): Finding => {
     const { at = 0, tool } = player.steps.get(step) ?? {};
     return { message: at, kind, tool, text };
   };
   const findings = steps.flatMap((step) => {
     const { problem, mended } = step;
-    if (problem?.code === REPEAT)
-      return [about(step, 'repeat', 'The same write had been made already, and still stood.')];
-    if (problem?.kind === 'invalid') return [about(step, 'invalid', problem.message)];
-    return mended ? [about(step, 'mended', mended.join('; '))] : [];
+    if (problem?.code === REPEAT) {
+      const first = steps.findLast(
+        (each) => each.step < step.step && each.state === 'applied' && callOf(each) === callOf(step),
+      );
+      const at = first && player.steps.get(first.step)?.at;
+      return [
+        about(
+          step,
+          'repeat',
+          `It is the same write as in message ${at}. The model would have had to confirm that it means a second one.`,
+        ),
+      ];
+    }
+    if (problem?.kind === 'invalid')
+      return [
+        about(step, 'invalid', problem.message + (wasAccepted(step) ? ' In the log, the target accepted it.' : '')),
+      ];
+    const unknown = step.effect === 'write' && step.state !== 'unsent' && resultOf(step) === undefined;
+    return [
+      ...(mended ? [about(step, 'mended', mended.join('; '))] : []),
+      ...(unknown
+        ? [about(step, 'no_result', 'It may or may not have landed. The task would not have gone on without knowing.')]
+        : []),
+    ];
   });
   for (const message of player.warnedAt)
     findings.push({ message, kind: 'loop', text: 'The model made the same calls again, with the same results.' });
 
-  for (const step of player.objected ? neverMadeGood(steps) : []) {
-    findings.push(about(step, 'failed_write', `The run ended with this write not made: ${step.problem?.message}`));
+  const writes = steps.filter(({ effect, state }) => effect === 'write' && state !== 'unsent');
+  const latest = new Map(writes.map((step) => [step.tool, step]));
+  const lastOfEach = new Map(writes.map((step) => [callOf(step), step]));
+  for (const step of player.objected ? lastOfEach.values() : []) {
+    if (step.state !== 'failed' || wasAccepted(step)) continue;
+    // The engine would ask the model whether the later call made up for it, and a log cannot answer.
+    const last = latest.get(step.tool) as StepView;
+    if (last === step)
+      findings.push(about(step, 'failed_write', `The run ended with this write not made: ${step.problem?.message}`));
+    else if (step.problem?.kind !== 'invalid')
+      findings.push(
+        about(
+          step,
+          'replaced_write',
+          `It failed, and the tool was called again only with other arguments: ${step.problem?.message}`,
+        ),
+      );
   }
   if (outcome?.status !== 'committed') {
     const { kind, message = 'It never ended.' } = outcome?.reason ?? {};
@@ -74,10 +125,4 @@ function findingsIn({ steps, outcomes: [outcome] }: Simulation, player: Player):
   return findings.sort((a, b) => a.message - b.message);
 }
 
-/** The engine asks the model about any failed write. A log cannot answer, so a later success of the tool is taken as a fix. */
-function neverMadeGood(steps: StepView[]): StepView[] {
-  const latest = new Map(
-    steps.filter(({ effect, state }) => effect === 'write' && state !== 'unsent').map((step) => [step.tool, step]),
-  );
-  return [...latest.values()].filter(({ state }) => state === 'failed');
-}
+const callOf = ({ tool, input }: StepView) => tool + canonical(encode(input));

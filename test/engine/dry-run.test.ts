@@ -83,7 +83,8 @@ test("a saga gets a preview's result or refusal, does not sleep, and cannot go r
   expect((await plan('script', ['previewed full'])).reason.message).toContain('It is full.');
   expect(await plan('calls', { calls: [['keyed', { name: 'a' }]], read: ['id'] })).toMatchObject({
     status: 'incomplete',
-    reason: { message: expect.stringContaining('Give that tool a `preview`') },
+    reason: { message: expect.stringMatching(/result of keyed, .*Give that tool a `preview`/) },
+    writes: [{ tool: 'keyed', undone: false }],
   });
   expect((await plan('usesAnActivity')).reason.message).toContain('A dry run cannot run an activity');
 });

@@ -34,7 +34,7 @@ const engine = useEngine({
     ...bank,
     edit,
     editSoon: { ...edit, lockWait: 500 },
-    muddled: { ...edit, locks: () => [undefined] },
+    muddled: { ...edit, locks: ({ tenant }) => `${tenant}/order` },
   },
   onQuestion: (notice) => told.push(notice),
 });

@@ -76,6 +76,8 @@ test("the parent's rollback undoes nested writes in one reverse order, and their
     step: 5,
     within: 4,
   });
+  const calls = (await handle.status()).steps.filter(({ effect }) => effect === 'nested');
+  expect(calls.map(({ state }) => state)).toEqual(['undone', 'undone', 'undone']);
 });
 
 test("a nested held call waits for the parent's commit, a late rollback undoes the rest, and locks are shared", async () => {

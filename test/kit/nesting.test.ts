@@ -1,6 +1,6 @@
 import { expect, test } from '@jest/globals';
 import { agentTool, defineAgent, defineTool, sagaTool } from 'backstitch';
-import { scriptedModel, sweep } from 'backstitch/testing';
+import { scriptedModel, simulate, sweep } from 'backstitch/testing';
 import { z } from 'zod';
 import { call } from '../support/scripts.js';
 import * as workflows from '../support/workflows.js';
@@ -42,6 +42,9 @@ test('an agent in an agent, with a saga in that, passes a sweep, and the saga is
     { tool: 'routine', args: { moves: ['keyed c', 'email m'] } },
     'Done.',
   ]);
+  const { agent, input, snapshot } = scenarioWith(inner)();
+  await simulate({ agent, input });
+  expect(snapshot()).toEqual({ a: 1, b: 1, c: 1, m: 1 });
   expect((await sweep(scenarioWith(inner), { pairs: 150, random: 100 })).single).toBeGreaterThan(60);
 });
 

@@ -38,6 +38,8 @@ export const desk = defineAgent({
         stingy: (call) => ({ ...call, args: { ...call.args, cents: 42 } }),
         sloppy: (call) => ({ ...call, args: { ...call.args, cents: '4200' } }),
         broken: (call) => ({ ...call, args: '{"orderId":' }),
-      }).map(([name, slip]) => [name, { weight: 0, model: modelThat(slip) }]),
+      })
+        .map(([name, slip]) => [name, { weight: 0, model: modelThat(slip) }])
+        .concat([['down', { weight: 0, model: () => 'not a model'.missing() }]]),
     ),
 });

@@ -63,13 +63,18 @@ test('one command turns a real task into cases, without its secrets, which catch
   ]);
   expect(all.out).not.toContain('a-secret-token');
   const [report] = (await evaluate(fileOf(all.out), '--variant', 'stingy', '--against', 'default', '--json')).lines();
-  expect([report.cases, report.against.passed, report.passed]).toEqual([2, 2, 1]);
+  expect([report.cases, report.against.passed, report.passed]).toEqual([3, 3, 2]);
+  expect(all.lines().at(-1).expect).toEqual([{ tool: null }]);
 });
 
 test.each([
   [{ messages: [asking], expect: { tool: 'refnd' } }, [], 'line 2: It expects "refnd"'],
   [{ messages: [asking], expected: { tool: 'refund' } }, [], /line 2: .*Unrecognized key: "expected"/],
-  [{ messages: [asking], expect: { tool: null } }, ['--variant', 'shorter'], 'line 1: There is no variant "shorter"'],
+  [{ messages: [asking], expect: { tool: null } }, ['--variant', 'shorter'], 'has no variant "shorter"'],
+  [{ messages: [asking], expect: 'refund' }, [], /line 2: .*each expected call is/],
+  [{ messages: [asking], expect: { tool: 'refund', args: { order_id: 'o-1' } } }, [], 'are: orderId, cents'],
+  [{ messages: [asking, called(['getOrder', {}])[0]], expect: { tool: null } }, [], "with a tool's result"],
+  [{ messages: [asking], expect: { tool: 'getOrder' } }, ['--variant', 'down'], 'could not be asked 2 times'],
 ])('a case that cannot be run is named, and nothing passes (%#)', async (bad, flags, why) => {
   const { code, errors } = await evaluate(
     fileOf([{ messages: [asking], expect: { tool: 'getOrder' } }, bad]),

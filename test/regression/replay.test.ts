@@ -49,6 +49,8 @@ const LOGS = {
     said('Found it.'),
   ],
   empty: [],
+  unanswered: [user('Go.'), called(['book', one])[0]],
+  accepted: [user('Go.'), ...called(['book', { seat: 1, row: 2 }]), said('Done.')],
 };
 
 test('it reports repeats, invalid arguments, loops and failed writes, each at its message', async () => {
@@ -57,7 +59,7 @@ test('it reports repeats, invalid arguments, loops and failed writes, each at it
   const found = lines();
   expect([code, found.pop()]).toMatchObject([
     0,
-    { conversations: 7, toolCalls: 269, writes: 8, refusedWrites: 2, crashed: 0, breakerTrips: 1 },
+    { conversations: 9, toolCalls: 271, writes: 10, refusedWrites: 2, crashed: 0, breakerTrips: 1 },
   ]);
   expect(found.map(({ conversation, message, kind }) => `${conversation} ${message} ${kind}`)).toEqual([
     'repeated 6 repeat',
@@ -65,9 +67,13 @@ test('it reports repeats, invalid arguments, loops and failed writes, each at it
     'invalid 2 invalid',
     'invalid 4 mended',
     'invalid 6 invalid',
+    'fixed 2 replaced_write',
     'looping 6 loop',
     'looping 10 trip',
+    'unanswered 2 no_result',
+    'accepted 2 invalid',
   ]);
+  expect(found[0].text).toContain('as in message 2');
 });
 
 test('flags say what an error looks like, and one that names no tool is refused', async () => {
@@ -80,6 +86,20 @@ test('flags say what an error looks like, and one that names no tool is refused'
   ]);
   expect(own.out).toContain('#1, message 2: failed write, book.');
   expect([misspelt.code, misspelt.errors]).toEqual([1, expect.stringContaining('matches none of the tools')]);
+});
+
+test("the tools can be a whole request, with one of the provider's own", async () => {
+  const request = fileOf(JSON.stringify({ model: 'm', tools: [{ type: 'web_search' }, { name: 'book', parameters }] }));
+  const { lines } = await cliWith({})(
+    'replay',
+    fileOf([{ messages: LOGS.fixed }]),
+    '--tools',
+    request,
+    '--writes',
+    'book',
+    '--json',
+  );
+  expect(lines().at(-1)).toMatchObject({ writes: 2, invalidCalls: 0 });
 });
 
 const items = [{ city: 'Évora' }, { city: 'Faro' }];
@@ -109,6 +129,11 @@ test.each([
   ['a wrong item in an array', pretty.replace('"Faro"', '7'), /line 5: city: /],
   ['a wrong item on a shared line', '[{"city": "Faro"}, {}]', /line 1: item 2: city: /],
   ['another encoding', Buffer.from(asLines(items), 'latin1'), /cannot be read: .*utf-8/],
+  [
+    'indented items with no array',
+    items.map((item) => JSON.stringify(item, null, 2)).join('\n'),
+    /line 4: .*each item on one line/,
+  ],
   ['an empty file', '\n', /has nothing in it/],
   ['endless nesting', '['.repeat(100_000), /line 1: it is nested more than 200/],
 ])('%s is named', async (_, content, why) => {

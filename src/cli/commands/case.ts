@@ -8,7 +8,7 @@ import type { Session } from '../session.js';
 type StepEvent = Extract<TaskEvent, { type: 'step' }>;
 
 /** What was said, or the calls of one turn of the model's, each as it was first answered. */
-type Item = { role: 'user' | 'assistant'; text: string } | Map<number, StepEvent>;
+type Item = { role: 'user' | 'assistant'; text: string; byModel?: boolean } | Map<number, StepEvent>;
 
 /** Prints a turn of a task's model as a case for `eval`. */
 export async function printCase(
@@ -23,7 +23,12 @@ export async function printCase(
     if (event.type === 'task' && event.again) break;
     if (event.type === 'task') task = { ...event, count: (task?.count ?? 0) + 1 };
     else if (event.type === 'message') items.push(event);
-    else if (event.type === 'reply') items.push({ role: 'assistant', text: event.reply.text });
+    else if (event.type === 'reply')
+      items.push({
+        role: 'assistant',
+        text: event.reply.text,
+        byModel: ['final', 'question'].includes(event.reply.kind),
+      });
     else if (event.type === 'step' && isModelsOwn(event)) {
       const key = `${task?.count} ${event.step.turn}`;
       const turn = turns.get(key) ?? new Map<number, StepEvent>();
@@ -37,16 +42,25 @@ export async function printCase(
   const writes = (turn: Map<number, StepEvent>) => [...turn.values()].some(({ step }) => step.effect !== 'read');
   const { step } = options;
   const one = step === undefined ? (all.findLast(writes) ?? all.at(-1)) : all.findLast((turn) => turn.has(step));
-  if (!one)
-    throw new Error(`The model of task "${id}" made no valid call${step === undefined ? '' : ` as step ${step}`}.`);
-  for (const turn of options.all ? all : [one]) {
-    const calls = callsOf(turn);
+  const isTurn = (item: Item, index: number) => {
+    const before = items[index - 1];
+    return item instanceof Map || (item.byModel && (before instanceof Map || before?.role === 'user'));
+  };
+  const chosen = options.all ? items.filter(isTurn) : one ? [one] : [];
+  if (chosen.length === 0) {
+    const which = step === undefined ? '' : ` as step ${step}`;
+    throw new Error(`The model of task "${id}" made no valid call${which}. Those of a nested agent do not count.`);
+  }
+  for (const turn of chosen) {
+    const calls = turn instanceof Map ? callsOf(turn) : [];
+    const messages = items.slice(0, items.indexOf(turn)).flatMap(messagesOf);
+    const made = calls.map(({ step }) => ({ tool: step.tool, args: withoutRedacted(step.input) }));
     await printJson({
-      name: `${id}, step ${calls[0]?.step.step}`,
+      name: `${id}, ${calls[0] ? `step ${calls[0].step.step}` : `the reply after message ${messages.length}`}`,
       agent: task?.name,
       context: task?.context,
-      messages: items.slice(0, items.indexOf(turn)).flatMap(messagesOf),
-      expect: calls.map(({ step }) => ({ tool: step.tool, args: withoutRedacted(step.input) })),
+      messages,
+      expect: made.length > 0 ? made : [{ tool: null }],
     });
   }
 }

@@ -17,10 +17,10 @@ function linesOf(plan: Plan): string[] {
       ? `It would commit${plan.output === undefined ? '.' : `, with: ${brief(plan.output, 2000)}`}`
       : `${plan.status === 'incomplete' ? 'The plan is incomplete' : 'It would roll back'}: ${plan.reason.message}`;
   return [
-    'A dry run: nothing was written.',
+    `A dry run${plan.variant ? ` of the variant ${plan.variant}` : ''}: nothing was written.`,
     plan.writes.length > 0 ? 'It would send, in this order:' : 'It would send nothing.',
     ...indented(plan.writes.map(describe)),
-    `Could not be undone: ${plan.permanent.map(stepLabel).join('; ') || 'nothing'}.`,
+    `Could not be undone${plan.status === 'incomplete' ? ', as far as it got' : ''}: ${plan.permanent.map(stepLabel).join('; ') || 'nothing'}.`,
     ending,
   ];
 }

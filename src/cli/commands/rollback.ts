@@ -39,7 +39,9 @@ export async function rollback(
       ? await task.rollback({ request, by, reason: reason ?? 'It had been rolled back already.' })
       : session.tasks.get(plan.workflowId);
   if (plan.state !== 'done')
-    console.error('The rollback has started. Waiting for a worker to finish it; Ctrl-C does not stop it.');
+    console.error(
+      'The rollback has started, and Ctrl-C does not stop it. If it waits for a worker or a lock, `show` says so.',
+    );
   const status = await holder.wait({ timeout, redacted: true });
   if (!session.json) await print('');
   await printStatus(session, status);

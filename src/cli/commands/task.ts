@@ -23,8 +23,10 @@ export async function run(
   options: RunOptions,
 ): Promise<number> {
   const { id = `${name}-${randomUUID().slice(0, 8)}`, input = text, context, deadline, timeout } = options;
-  if (options.dryRun)
+  if (options.dryRun) {
+    if (!session.json) console.error('Waiting for a worker to make the dry run.');
     return printPlan(await session.tasks.plan(name, { input, context, deadline, redacted: true }), session.json);
+  }
   const task = await session.tasks.start(name, { id, input, context, deadline });
   if (!session.json) console.error(oneLine(`Started ${id}. Waiting for a worker to finish it.`));
   const status = await task.wait({ timeout, redacted: true });

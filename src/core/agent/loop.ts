@@ -20,7 +20,8 @@ export async function runAgent(agent: WorkingAgent): Promise<Encoded> {
   const { task, ports, memory } = agent;
   const turns = new Turns(agent);
   for (;;) {
-    await ports.checkpoint();
+    // The task cannot go on in a new run from inside a nested call.
+    if (!agent.parent) await ports.checkpoint();
     task.throwIfStopped();
     hear(agent);
     checkCaps(agent);

@@ -50,8 +50,7 @@ function agentFor(
     task,
     parent,
     plan: nested.plan,
-    // The task cannot go on in a new run from here.
-    ports: { ...ports, checkpoint: () => Promise.resolve() },
+    ports,
     memory: newMemory([{ role: 'user', text, open: true }]),
     desk: new Desk(task.ports, false),
   };

@@ -1,5 +1,5 @@
 import { drop } from '../call.js';
-import { undo } from '../rollback.js';
+import { markUndone, undo } from '../rollback.js';
 import { callersOf, stands, stepsWithin } from '../scope.js';
 import { effectOf, type Step } from '../step.js';
 import type { Task } from '../task.js';
@@ -82,6 +82,6 @@ export async function undoWithin(task: Task, call: Step): Promise<boolean> {
     await undo(task, step);
     if (step.state === 'left') return false;
   }
-  for (const { step, state } of [...steps, call]) if (state === 'done') task.record({ type: 'undone', step });
+  markUndone(task, [...steps, call]);
   return true;
 }
