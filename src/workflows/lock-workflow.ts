@@ -16,6 +16,7 @@ import { FORMAT, type ResultOf } from '../protocol/envelope.js';
 import { LOCK_SIGNAL, type LockMemo, type LockStart, type Waiter } from '../protocol/locks.js';
 import { ACTIVITY, MEMO } from '../protocol/names.js';
 import { READ_HISTORY_OPTIONS } from './activity-options.js';
+import { skipPromiseStacks } from './promise-stacks.js';
 
 /** How soon a holder that was terminated is noticed while others wait. With nobody waiting, the checks grow rarer. */
 const CHECK_AFTER = 5000;
@@ -67,6 +68,7 @@ class Queue {
 
 /** The lock of one resource. It cannot be cancelled, and ends by itself once nobody wants it. */
 export function lockWorkflow({ resource, queue: carried }: LockStart): Promise<void> {
+  skipPromiseStacks();
   const queue = new Queue(carried);
   setHandler(defineSignal<[Waiter]>(LOCK_SIGNAL.ask), (waiter) => queue.ask(waiter));
   setHandler(defineSignal<[Claim]>(LOCK_SIGNAL.release), (claim) => queue.release(claim));

@@ -22,7 +22,7 @@ export async function startTargets(seed) {
 
   async function serve(request, response) {
     const { task, operation, lookUp } = await json(request);
-    const call = { key: request.headers['idempotency-key'] };
+    const call = { key: typeof lookUp === 'string' ? lookUp : request.headers['idempotency-key'] };
     const label = `${seed} ${task} ${lookUp ? '?' : ''}${operation}`;
     const count = counts.set(label, (counts.get(label) ?? 0) + 1).get(label);
     const dice = diceFor(`${label} ${count}`);

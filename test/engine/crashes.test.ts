@@ -16,7 +16,7 @@ Runtime.install({ logger: new DefaultLogger('ERROR') });
 const engine = useEngine({}, { worker: false });
 const targets = useServer(async ({ url, headers, body, reply }) => {
   const target = targetOf(body.taskId);
-  const call = { key: headers['idempotency-key'] };
+  const call = { key: body.key ?? headers['idempotency-key'] };
   try {
     reply(
       200,

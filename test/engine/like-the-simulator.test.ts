@@ -52,7 +52,7 @@ const startWorker = () => startWorkerProcess(workers, { TEMPORAL_TASK_QUEUE: eng
 /** The targets and the model. On a real server, the faults happen here. */
 const world = useServer(async ({ url, headers, body, reply, socket }) => {
   const run = runs.get(body.taskId);
-  const call = { key: headers['idempotency-key'] };
+  const call = { key: body.key ?? headers['idempotency-key'] };
   const tool = `${body.operation?.[0] === '-' ? 'undo ' : ''}${body.operation?.[1]}`;
   const operation = { '/write': tool, '/look-up': `look up ${tool}`, '/turn': `turn ${body.turn + 1}` }[url];
   const count = (run.counts[operation] = (run.counts[operation] ?? 0) + 1);

@@ -205,9 +205,12 @@ test('a lock keeps its holder and its queue when it continues as new', async () 
   const lock = engine.temporal.workflow.getHandle(lockId(order));
   const { runId } = await lock.describe();
   const stranger = { began: { origin: { workflowId: 'stranger' } }, version: 0 };
-  while ((await lock.describe()).runId === runId) {
+  // Only until it is due: Temporal refuses a new run for as long as signals keep coming.
+  const isDue = ({ runId: now, historyLength }) => now !== runId || historyLength > 2010;
+  while (!isDue(await lock.describe())) {
     await Promise.all(Array.from({ length: 100 }, () => lock.signal(LOCK_SIGNAL.release, stranger)));
   }
+  await eventually(async () => (await lock.describe()).runId !== runId);
   expect([(await isWaiting(waiter)).holder, waiter.target.effects]).toEqual([holder.id, []]);
   holder.open();
   expect((await waiter.handle.result()).status).toBe('committed');

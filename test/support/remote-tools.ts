@@ -7,7 +7,13 @@ export const BRIEF = { timeout: 2000, settlingTime: 1000 };
 /** Tools, and an agent, that reach a test's own targets over HTTP, so that they can run in another process. */
 export function remoteDefinitions(url) {
   const remote = (path, name, deduplicates) => async (subject, call) => {
-    const json = { taskId: call.taskId, operation: name(subject), deduplicates };
+    // A look-up has no `Idempotency-Key` header.
+    const json = {
+      taskId: call.taskId,
+      operation: name(subject),
+      deduplicates,
+      key: 'sentAt' in call ? call.key : undefined,
+    };
     return (await httpRequest(call, url() + path, { json })).json();
   };
   const operation = (name, { lookUp, ...options }) => ({

@@ -5,7 +5,7 @@ import { z } from 'zod';
 import { SETTLING_TIME, TIMEOUT } from '../plan.js';
 
 const remote = (operationOf, lookUp) => async (subject, call) => {
-  const json = { task: call.taskId, operation: operationOf(subject), lookUp };
+  const json = { task: call.taskId, operation: operationOf(subject), lookUp: lookUp && call.key };
   return (await httpRequest(call, process.env.TARGET_URL, { json })).json();
 };
 
