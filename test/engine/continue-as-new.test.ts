@@ -1,10 +1,10 @@
 import { expect, test } from '@jest/globals';
 import { defineAgent } from 'backstitch';
-import { operator, questionOf, runCount, useEngine } from '../support/harness.js';
+import { eventually, operator, questionOf, runCount, useEngine } from '../support/harness.js';
 import { builtIn, call, finish, modelFor, scriptedTasks } from '../support/scripts.js';
 import { tools } from '../support/target.js';
 
-const order = { ...tools.keyed, entities: ({ id }) => ({ orderId: id }) };
+const order = { ...tools.keyed, entities: ({ id }) => ({ orderId: id }), locks: () => 'the order' };
 const engine = useEngine({
   agents: [defineAgent({ name: 'plain', model: modelFor, tools: { ...tools, order }, limits: { turns: 300 } })],
 });
@@ -13,7 +13,7 @@ const scripted = scriptedTasks(engine);
 /** Enough turns for the agent to continue as new. */
 const manyReads = Array.from({ length: 205 }, (_, n) => call('search', `${n}`));
 
-test('in the new run, a queued call is still approved and sent, a repeat still caught, and an undo still possible', async () => {
+test('in the new run, a queued call is still approved and sent, a repeat still caught, an undo still possible and a lock still held', async () => {
   const before = [call('order', 'a'), call('note', 'n'), call('email', 'm'), call('keyed', 'b')];
   const after = [call('order', 'a'), builtIn('undo', { steps: 1 }), finish()];
   const { id, start, handle, target, scenes } = scripted(before, ...manyReads, ...after);
@@ -21,8 +21,13 @@ test('in the new run, a queued call is still approved and sent, a repeat still c
   const question = await questionOf(handle);
   expect(await runCount(engine.temporal, id)).toBe(2);
   expect(question).toMatchObject({ step: 3, input: { name: 'm' } });
+  const waiter = scripted(call('order', 'w'), 'Done.');
+  await waiter.start();
+  await eventually(async () => (await waiter.handle.status()).locks[0]?.holder === id);
   await handle.approve(question.id, operator);
   expect(await handle.result()).toMatchObject({ status: 'committed', kept: [{ step: 2 }] });
+  // Sooner than a lock's own check of its holder would free it.
+  expect((await waiter.handle.wait({ timeout: 3000 })).state).toBe('committed');
   expect(target.effects).toEqual(['+a', '+n', '+b', '-b', '+m']);
   expect(target.requestsFor('-b')[0].forwardKey).toBe(target.requestsFor('+b')[0].key);
   expect(scenes.at(-1).notices.at(-1)).toContain('"orderId":"a-1"');

@@ -67,7 +67,7 @@ function killing(worker) {
   return Object.assign(kill, { killed });
 }
 
-test('a worker dies with writes of every sort in flight, and a new one settles each with one effect', async () => {
+test('a worker dies with writes of every sort in flight, and a new one settles each with one effect, and keeps a lock', async () => {
   const worker = await startWorker();
   const cases = ['keyed', 'lookedUp'].flatMap((tool) =>
     ['+b', '-b'].flatMap((operation) => [true, false].map((landed) => ({ tool, operation, landed }))),
@@ -86,12 +86,21 @@ test('a worker dies with writes of every sort in flight, and a new one settles e
       return task;
     }),
   );
+  const [holder, waiter, silence] = [engine.newTask(), engine.newTask(), gate()];
+  holder.target.on('+x', silence);
+  await holder.start('script', ['locked r', 'keyed x', 'throw']);
+  await silence.reached;
+  await waiter.start('script', ['locked r']);
+  await eventually(async () => (await waiter.handle.status()).locks[0]?.holder);
+
   await worker.end('SIGKILL');
   await startWorker();
   for (const { handle, target } of tasks) {
     expect((await handle.result()).status).toBe('rolled_back');
     expect(target.effects).toEqual(['+a', '+b', '+c', '-c', '-b', '-a']);
   }
+  expect((await waiter.handle.result()).status).toBe('committed');
+  expect(waiter.target.requestsFor('+r')[0].at).toBeGreaterThan(holder.target.requestsFor('-r')[0].at);
 });
 
 test('a write with no way to settle it is not sent again after a crash, and status needs no worker', async () => {

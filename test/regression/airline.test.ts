@@ -61,7 +61,7 @@ const isError = (result) => result.startsWith('Error');
         const id = `${engine.taskQueue}-${log}`;
         const kinds = [];
         for (const [n, text] of messages.entries())
-          kinds.push((await engine.tasks.send('logged', { id, messageId: `${n}`, text, context: { log } })).kind);
+          kinds.push((await engine.tasks.send(agent.name, { id, messageId: `${n}`, text, context: { log } })).kind);
         expect([log, kinds]).toEqual([log, [...Array(messages.length - 1).fill('question'), 'rolled_back']]);
       }
     };

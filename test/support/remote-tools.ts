@@ -35,6 +35,7 @@ export function remoteDefinitions(url) {
     keyed: write({ idempotent: true }),
     keyedBriefly: write({ idempotent: true, ...BRIEF }),
     lookedUp: write({ lookUp: true, ...BRIEF }),
+    locked: { ...write({ idempotent: true, ...BRIEF }), locks: ({ name }) => name },
     upsert: write({ repeatable: true, ...BRIEF }),
     blind: write(BRIEF),
     email: tool({ lookUp: true, ...BRIEF }, { effect: 'irreversible' }),
