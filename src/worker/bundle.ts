@@ -56,9 +56,8 @@ const wrapWorkflowFile =
         const { request, contextInfo } = wanted;
         if (request === workflowsPath && [generated].flat().includes(contextInfo.issuer)) wanted.request = ENTRY;
         else if (request === './user-workflows.js' && contextInfo.issuer === ENTRY) wanted.request = workflowsPath;
-        // Installed as a link to a folder, Backstitch has an SDK of its own, and two copies break a bundle.
-        else if (request.startsWith('@temporalio/') && contextInfo.issuer.startsWith(dirname(ENTRY)))
-          wanted.context = dirname(workflowsPath);
+        // Two copies of the SDK break a bundle. Installed as a link to a folder, Backstitch has its own, and the project may have none.
+        else if (/^@temporalio\/(workflow|common)(\/|$)/.test(request)) wanted.context = dirname(ENTRY);
       }),
     );
 

@@ -1,12 +1,14 @@
 import { randomUUID } from 'node:crypto';
-import { resolve } from 'node:path';
+import { mkdtemp, rm, writeFile } from 'node:fs/promises';
+import { tmpdir } from 'node:os';
+import { join, resolve } from 'node:path';
 import { afterAll, beforeAll, describe, expect, test } from '@jest/globals';
 import { Client, Connection } from '@temporalio/client';
 import { bundleWorkflowCode, DefaultLogger, NativeConnection, Runtime, Worker } from '@temporalio/worker';
 import { defineAgent } from 'backstitch';
 import { createClient } from 'backstitch/client';
 import { scriptedModel } from 'backstitch/testing';
-import { BackstitchPlugin } from 'backstitch/worker';
+import { BackstitchPlugin, bundleWorkflows } from 'backstitch/worker';
 import { z } from 'zod';
 import { collect, eventually, questionOf, workflowBundle } from '../support/harness.js';
 import { abort, call } from '../support/scripts.js';
@@ -162,4 +164,11 @@ test('a history from before the plugin replays with it, and a bundle without it 
   expect(await worker.runUntil(own.result())).toBe(3n);
   const replaying = { workflowsPath, dataConverter, plugins: [new BackstitchPlugin()] };
   await Worker.runReplayHistory(replaying, await own.fetchHistory(), own.workflowId);
+});
+
+test('a workflow file is bundled where the SDK is not installed, as beside a linked Backstitch', async () => {
+  const folder = await mkdtemp(join(tmpdir(), 'backstitch-test-'));
+  const file = join(folder, 'workflows.js');
+  await writeFile(file, "export { sleep as takesANap } from '@temporalio/workflow';");
+  expect((await bundleWorkflows(file).finally(() => rm(folder, { recursive: true }))).code).toContain('takesANap');
 });
