@@ -1,4 +1,11 @@
-import { proxySinks, upsertMemo, upsertSearchAttributes, workflowInfo } from '@temporalio/workflow';
+import {
+  CancellationScope,
+  condition,
+  proxySinks,
+  upsertMemo,
+  upsertSearchAttributes,
+  workflowInfo,
+} from '@temporalio/workflow';
 import { REPEAT } from '../core/agent/repeats.js';
 import type { Entry } from '../core/entries.js';
 import { stepOf, type Ledger } from '../core/ledger.js';
@@ -106,7 +113,7 @@ export class Signposts {
     const opening = this.opening.get(question);
     if (!opening) return;
     this.opening.delete(question);
-    this.hold(opening.then(() => closeQuestion(ledger, question)));
+    this.hold(onceAllElseHasRun(opening).then(() => closeQuestion(ledger, question)));
     const ended: Promise<unknown> = opening
       .then((child) => child?.result())
       .catch(() => undefined)
@@ -131,6 +138,17 @@ export class Signposts {
         : []),
     ]);
   }
+}
+
+/**
+ * A decision and the start of its question's workflow can come in one activation, and in a replay in two. A condition is
+ * looked at only when no other code can run, so what follows it has the same place among the commands either way.
+ */
+function onceAllElseHasRun(work: Promise<unknown>): Promise<void> {
+  let settled = false;
+  const settle = () => (settled = true);
+  work.then(settle, settle);
+  return CancellationScope.nonCancellable(() => condition(() => settled));
 }
 
 function observe(make: () => Observation | undefined): void {
