@@ -52,5 +52,5 @@ export default defineConfig(
   },
   { files: ['**/*.cjs'], rules: { '@typescript-eslint/no-require-imports': 'off' } },
   layerRules,
-  restrictImports(['examples/**'], [{ regex: '/(src|dist)/', message: 'Examples use the public entry points.' }]),
+  restrictImports(['examples/**', 'bench/**'], [{ regex: '/(src|dist)/', message: 'Use the public entry points.' }]),
 );

@@ -31,8 +31,10 @@ export type StartOptions<Input = unknown> = PlanOptions<Input> & {
 export interface ClientOptions extends ConnectionOptions {
   /** The same as the workers'. */
   dataConverter?: DataConverter;
-  /** Your own, with its connection, namespace, data converter and interceptors. Only `taskQueue` goes with it. */
+  /** Your own, with its connection, namespace, data converter and interceptors. Of the above, only `taskQueue` goes with it. */
   client?: Client;
+  /** For a `client` on the `NativeConnection` of a worker with no versioning, which then gets new tasks without a poll. */
+  eagerStart?: boolean;
 }
 
 /** The server pages history by count, so one page can be a whole history. */
@@ -42,7 +44,7 @@ export class TaskClient<Tasks extends Catalogue = Catalogue> {
   constructor(
     private readonly client: Client,
     private readonly taskQueue: string,
-    private readonly ownsConnection: boolean,
+    private readonly link: { eagerStart?: boolean; close?: () => Promise<void> },
   ) {}
 
   /** Starts a task, or joins the one that has this id, and waits for its outcome. */
@@ -106,7 +108,7 @@ export class TaskClient<Tasks extends Catalogue = Catalogue> {
 
   /** It leaves a client of your own open. */
   async close(): Promise<void> {
-    if (this.ownsConnection) await this.client.connection.close();
+    await this.link.close?.();
   }
 
   /** Returns false if the task was there already. */
@@ -120,6 +122,7 @@ export class TaskClient<Tasks extends Catalogue = Catalogue> {
         memo: STARTED_AS_TASK,
         staticDetails: WHERE_TO_LOOK,
         workflowIdReusePolicy: 'REJECT_DUPLICATE',
+        requestEagerStart: this.link.eagerStart,
       });
       return true;
     } catch (error) {
@@ -139,17 +142,22 @@ export class TaskClient<Tasks extends Catalogue = Catalogue> {
 export async function createClient<Module = never>(
   options: ClientOptions = {},
 ): Promise<TaskClient<CatalogueOf<Module>>> {
-  const { client, dataConverter } = options;
+  const { client, dataConverter, eagerStart } = options;
   if (client) {
     const [stray] =
-      Object.entries(options).find(([name, value]) => value !== undefined && !['client', 'taskQueue'].includes(name)) ??
-      [];
+      Object.entries(options).find(
+        ([name, value]) => value !== undefined && !['client', 'taskQueue', 'eagerStart'].includes(name),
+      ) ?? [];
     if (stray)
       throw new TypeError(`\`${stray}\` does not go with \`client\`. Set it on that client or its connection.`);
-    return new TaskClient(client, taskQueueOf(options), false);
+    return new TaskClient(client, taskQueueOf(options), { eagerStart });
   }
+  if (eagerStart)
+    throw new TypeError("`eagerStart` needs a `client` on a worker's connection. Or use `worker.createClient()`.");
   const { connection, namespace, taskQueue } = await connect(options, (settings) =>
     Connection.connect({ ...settings, channelArgs: { [RECEIVE_LIMIT]: MAX_PAGE_BYTES } }),
   );
-  return new TaskClient(new Client({ connection, namespace, dataConverter }), taskQueue, true);
+  return new TaskClient(new Client({ connection, namespace, dataConverter }), taskQueue, {
+    close: () => connection.close(),
+  });
 }

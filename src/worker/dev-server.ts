@@ -15,6 +15,8 @@ export interface DevServerOptions {
   port?: number;
   /** By default 8233. If it is busy, another is taken. */
   uiPort?: number;
+  /** Values of Temporal's dynamic configuration, over Backstitch's own. */
+  dynamicConfig?: Record<string, unknown>;
   /** By default, lines go to standard error. */
   progress?: (line: string) => void;
 }
@@ -32,16 +34,15 @@ const HOST = '127.0.0.1';
 const START_TIMEOUT = 60_000;
 
 /** As shipped, the dev server adds about 100 ms to each activity. Together these remove that. */
-const SETTINGS = [
-  ['--dynamic-config-value', 'system.enableActivityEagerExecution=true'],
-  ['--dynamic-config-value', 'history.transferProcessorMaxPollRPS=1000'],
-  ['--dynamic-config-value', 'matching.numTaskqueueReadPartitions=1'],
-  ['--dynamic-config-value', 'matching.numTaskqueueWritePartitions=1'],
+const DYNAMIC_CONFIG = {
+  'system.enableActivityEagerExecution': true,
+  'history.transferProcessorMaxPollRPS': 1000,
+  'matching.numTaskqueueReadPartitions': 1,
+  'matching.numTaskqueueWritePartitions': 1,
   // Or a short timer takes a second.
-  ['--dynamic-config-value', 'history.timerProcessorMaxTimeShift="100ms"'],
-  ['--sqlite-pragma', 'journal_mode=WAL'],
-  ['--sqlite-pragma', 'synchronous=FULL'],
-].flat();
+  'history.timerProcessorMaxTimeShift': '100ms',
+};
+const PRAGMAS = ['journal_mode=WAL', 'synchronous=FULL'];
 
 /** Starts a Temporal dev server with its Web UI, on loopback. It is for development, and only ever runs when called. */
 export async function startDevServer(options: DevServerOptions = {}): Promise<DevServer> {
@@ -55,7 +56,13 @@ export async function startDevServer(options: DevServerOptions = {}): Promise<De
   const port = await freePort(options.port ?? 7233, progress);
   const uiPort = await freePort(options.uiPort ?? 8233, progress);
   const place = ['--ip', HOST, '--port', `${port}`, '--ui-port', `${uiPort}`, '--db-filename', database];
-  const server = spawn(binary, ['server', 'start-dev', ...place, '--log-level', 'error', ...SETTINGS], {
+  const settings = [
+    ...Object.entries({ ...DYNAMIC_CONFIG, ...options.dynamicConfig }).map(
+      ([name, value]) => `--dynamic-config-value=${name}=${JSON.stringify(value)}`,
+    ),
+    ...PRAGMAS.map((pragma) => `--sqlite-pragma=${pragma}`),
+  ];
+  const server = spawn(binary, ['server', 'start-dev', ...place, '--log-level', 'error', ...settings], {
     stdio: ['ignore', 'ignore', 'pipe'],
   });
   let output = '';

@@ -1,9 +1,12 @@
+import { Client } from '@temporalio/client';
 import { NativeConnection, Worker, type WorkerOptions as TemporalOptions } from '@temporalio/worker';
 import { pino } from 'pino';
 import { z } from 'zod';
 import * as is from '../activities/definition-schemas.js';
 import type { Log } from '../activities/log.js';
+import { TaskClient } from '../client/client.js';
 import type { Duration } from '../core/duration.js';
+import type { CatalogueOf } from '../core/types.js';
 import { connect, settingsOf, type ConnectionOptions } from '../protocol/connection.js';
 import { findWorkflowFile } from './bundle.js';
 import { BackstitchPlugin, type PluginOptions } from './plugin.js';
@@ -27,6 +30,8 @@ export interface TaskWorker {
   run(): Promise<void>;
   /** Takes no more work, and resolves when the worker has stopped. */
   shutdown(): Promise<void>;
+  /** A client with this worker's connection and settings. Its tasks begin here without a poll, which is faster. */
+  createClient<Module = never>(): TaskClient<CatalogueOf<Module>>;
 }
 
 const settingsSchema = z.object({ shutdownGraceTime: is.duration.optional(), metricsAddress: z.string().optional() });
@@ -43,7 +48,16 @@ export async function createWorker(options: WorkerOptions): Promise<TaskWorker> 
   const { connection, namespace, taskQueue } = options.connection
     ? { ...settingsOf(options), connection: options.connection }
     : await connect(options, (settings) => NativeConnection.connect(settings));
-  const close = async () => (options.connection ? undefined : connection.close());
+  const users = new Set<object>();
+  /** Gives a way to leave the connection. The last to leave closes it. */
+  function join() {
+    const user = {};
+    users.add(user);
+    return async () => {
+      if (users.delete(user) && users.size === 0 && !options.connection) await connection.close();
+    };
+  }
+  const close = join();
 
   let worker: Worker;
   try {
@@ -70,6 +84,13 @@ export async function createWorker(options: WorkerOptions): Promise<TaskWorker> 
       const stopped = run();
       if (worker.getState() === 'RUNNING') worker.shutdown();
       await stopped;
+    },
+    createClient() {
+      if (users.size === 0) throw new Error('The worker has stopped. Use `createClient` of `backstitch/client`.');
+      const client = new Client({ connection, namespace, dataConverter: options.dataConverter });
+      // An eager start would pass over Temporal's choice of a version.
+      const eagerStart = !options.workerDeploymentOptions?.useWorkerVersioning && !options.useVersioning;
+      return new TaskClient(client, taskQueue, { eagerStart, close: join() });
     },
   };
 }

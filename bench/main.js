@@ -1,0 +1,100 @@
+import { execFileSync } from 'node:child_process';
+import { existsSync } from 'node:fs';
+import { cpus } from 'node:os';
+import { Option, program } from 'commander';
+import { z } from 'zod';
+import { measure } from './measure.js';
+import { onStage, percentile } from './stage.js';
+import { AI_SDK, OURS, SETTINGS, WORKLOADS } from './workloads.js';
+
+const count = (text) => z.coerce.number().int().min(1).parse(text);
+const options = program
+  .name('npm run bench --')
+  .addOption(new Option('--setting <names...>').choices(Object.keys(SETTINGS)).default(['default']))
+  .addOption(new Option('--workload <names...>').choices(Object.keys(WORKLOADS)))
+  .option('--rounds <count>', 'the runs of which the median counts', count, 3)
+  .option('--tasks <count>', 'in one run, unless the model is slow', count, 192)
+  .option('--concurrency <count>', 'tasks in flight', count, 32)
+  .option('--json', "end with a line that holds the ratios: the first setting's, and each one's under `settings`")
+  .parse()
+  .opts();
+
+const aiSdkFolder = new URL(`./${AI_SDK}/`, import.meta.url);
+if (!existsSync(new URL('node_modules', aiSdkFolder))) {
+  execFileSync('npm', ['ci', '--loglevel', 'error'], { cwd: aiSdkFolder, stdio: ['ignore', 2, 2] });
+}
+
+const median = (runs, figure) => percentile(runs.map(figure), 0.5);
+const rounded = (value, digits = 0) => Number(value.toFixed(digits));
+
+function summaryOf(runs) {
+  const latencies = runs.flatMap((run) => run.latencies);
+  return {
+    'tasks/s': rounded(
+      median(runs, (run) => run.perSecond),
+      2,
+    ),
+    'p50 ms': rounded(percentile(latencies, 0.5)),
+    'p99 ms': rounded(percentile(latencies, 0.99)),
+    'alone ms': runs[0].alone && rounded(median(runs, (run) => run.alone)),
+    events: median(runs, (run) => run.events),
+    bytes: median(runs, (run) => run.bytes),
+    'server CPU ms': rounded(median(runs, (run) => run.serverCpu)),
+    'worker CPU ms': rounded(median(runs, (run) => run.workerCpu)),
+  };
+}
+
+/** The contenders take turns, and each round begins with another. */
+async function contest(stage, contenders, { job, isAboutSize }, modelDelay) {
+  const { concurrency, rounds, tasks } = options;
+  const load = isAboutSize
+    ? { job, count: 1, concurrency: 1 }
+    : { job: { ...job, modelDelay }, count: modelDelay ? concurrency : tasks, concurrency };
+  const runs = Object.fromEntries(contenders.map(({ name }) => [name, []]));
+  for (const contender of isAboutSize ? [] : contenders)
+    await measure(stage, contender, { job, count: tasks, concurrency });
+  for (let round = 0; round < rounds; round++) {
+    for (const turn of contenders.keys()) {
+      const contender = contenders[(round + turn) % contenders.length];
+      const run = await measure(stage, contender, load);
+      const alone = !isAboutSize && !modelDelay && (await measure(stage, contender, { job, count: 5, concurrency: 1 }));
+      runs[contender.name].push({ ...run, alone: alone ? percentile(alone.latencies, 0.5) : undefined });
+    }
+  }
+  return Object.fromEntries(Object.entries(runs).map(([name, each]) => [name, summaryOf(each)]));
+}
+
+const ratiosIn = (setting, { workloads, dynamicConfig, remoteClient, modelDelay }) =>
+  onStage(dynamicConfig, async (stage) => {
+    const started = new Map();
+    async function contender(name) {
+      if (!started.has(name)) {
+        const worker = await stage.start(name, remoteClient ? ['worker'] : ['worker', 'client']);
+        started.set(name, { name, worker, client: remoteClient ? await stage.start(name, ['client']) : worker });
+      }
+      return started.get(name);
+    }
+
+    const ratios = {};
+    for (const name of workloads.filter((each) => options.workload?.includes(each) ?? true)) {
+      const workload = WORKLOADS[name];
+      const contenders = await Promise.all([OURS, ...Object.keys(workload.ratios)].map(contender));
+      const results = await contest(stage, contenders, workload, modelDelay);
+      console.log(`\n${setting}: ${name}`);
+      console.table(results);
+      for (const [other, key] of Object.entries(workload.ratios)) {
+        const [ours, theirs] = [results[OURS], results[other]];
+        ratios[key] = rounded(
+          workload.isAboutSize ? theirs.bytes / ours.bytes : ours['tasks/s'] / theirs['tasks/s'],
+          2,
+        );
+      }
+    }
+    return ratios;
+  });
+
+console.log(`Node ${process.versions.node}, ${cpus().length} × ${cpus()[0].model}. The model is scripted.`);
+const settings = {};
+for (const name of options.setting) settings[name] = await ratiosIn(name, SETTINGS[name]);
+console.table(settings);
+if (options.json) console.log(JSON.stringify({ ...settings[options.setting[0]], settings }));

@@ -1,0 +1,138 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { createClient } from 'backstitch/client';
+import { measure } from '../measure.js';
+import { percentile, usageOf } from '../stage.js';
+import { WORKLOADS } from '../workloads.js';
+
+const AGENT = WORKLOADS.agentWrites.job;
+const BOTH = ['worker', 'client'];
+
+async function apart({ start }, env) {
+  const [worker, client] = await Promise.all([start('scale', ['worker'], env), start('scale', ['client'])]);
+  return { worker, client };
+}
+
+async function until(check, every) {
+  while (!(await check())) await sleep(every);
+}
+
+/** How many workflow tasks and activities timed out or failed, in the tasks of a load. */
+async function mishapsIn({ temporal }, prefix, count) {
+  let mishaps = 0;
+  for (let n = 0; n < count; n++) {
+    const { events } = await temporal.workflow.getHandle(`${prefix}-${n}`).fetchHistory();
+    mishaps += events.filter((event) => /Task(TimedOut|Failed)/.test(event.attributes)).length;
+  }
+  return mishaps;
+}
+
+async function allAtOnce(stage, job, count) {
+  const contender = await apart(stage);
+  const { prefix, latencies, perSecond } = await measure(stage, contender, { job, count, concurrency: count });
+  return {
+    committed: latencies.length,
+    seconds: count / perSecond,
+    p50Seconds: percentile(latencies, 0.5) / 1000,
+    mostModelCallsAtOnce: (await contender.worker.ask('seen')).mostModelCalls,
+    workerMegabytes: (await usageOf(contender.worker)).megabytes,
+    timeoutsAndFailures: await mishapsIn(stage, prefix, count),
+  };
+}
+
+async function secondsToResume(stage, hangIn) {
+  const { worker: doomed, client } = await apart(stage, { HANG_IN: hangIn });
+  const finished = client.ask('load', { job: AGENT, count: 1, concurrency: 1 });
+  await until(async () => (await doomed.ask('seen')).firstActivityAt, 20);
+  const heir = await stage.start('scale', ['worker']);
+  doomed.kill();
+  const killedAt = Date.now();
+  await finished;
+  const { firstActivityAt } = await heir.ask('seen');
+  heir.kill();
+  return (firstActivityAt - killedAt) / 1000;
+}
+
+/** What the worker noted at each step of one long task, after another has warmed it up. */
+async function stepsOf(stage, job, env) {
+  const worker = await stage.start('scale', BOTH, env);
+  for (let run = 0; run < 2; run++) await worker.ask('load', { job, count: 1, concurrency: 1 });
+  const { steps } = await worker.ask('seen');
+  worker.kill();
+  return steps;
+}
+
+async function growthOf(stage, job) {
+  const times = await stepsOf(stage, job, { TIME_STEPS: '1' });
+  const heaps = await stepsOf(stage, job, { WEIGH: '1', NODE_OPTIONS: '--expose-gc' });
+  const at = (n) => [
+    [`${job.type}MsPerStepAt${n}`, (times[n + 50] - times[n - 50]) / 100],
+    [`${job.type}KbPerStepAt${n}`, (heaps[n] - heaps[1]) / n / 1000],
+  ];
+  return Object.fromEntries([100, 1000].flatMap(at));
+}
+
+export const TRIALS = {
+  crowd: (stage) => allAtOnce(stage, { ...AGENT, modelDelay: 3000 }, 500),
+
+  burst: (stage) => allAtOnce(stage, AGENT, 5000),
+
+  failover: async (stage) => ({
+    secondsAfterDeathInWrite: await secondsToResume(stage, 'write'),
+    secondsAfterDeathInModelCall: await secondsToResume(stage, 'model'),
+  }),
+
+  steps: async (stage) => ({
+    ...(await growthOf(stage, { ...AGENT, calls: 'w'.repeat(1050) })),
+    ...(await growthOf(stage, { ...AGENT, type: 'saga', calls: 'rw'.repeat(525) })),
+  }),
+
+  async waiting({ start, server: { address }, temporal }) {
+    const count = 10_000;
+    const worker = await start('scale', ['worker'], { NEEDS_APPROVAL: '1' });
+    const tasks = await createClient({ address, taskQueue: 'scale' });
+    const input = JSON.stringify({ ...AGENT, calls: 'w' });
+    const asked = async () => (await temporal.workflow.count("WorkflowType = 'backstitch.question'")).count;
+    let mostMegabytes = 0;
+    for (let started = 0; started < count;) {
+      await Promise.all(Array.from({ length: 100 }, () => tasks.start('agent', { id: `waiting-${started++}`, input })));
+      await until(async () => (await asked()) >= (started < count ? started - 100 : count), 500);
+      mostMegabytes = Math.max(mostMegabytes, (await usageOf(worker)).megabytes);
+    }
+    await sleep(30_000);
+    const before = await usageOf(worker);
+    await sleep(60_000);
+    const after = await usageOf(worker);
+
+    const listingAt = performance.now();
+    const stuck = [];
+    for await (const each of tasks.stuck()) stuck.push(each);
+    const approvalAt = performance.now();
+    const oldest = tasks.get(stuck.at(-1).taskId);
+    await oldest.approve(stuck.at(-1).question.id, { by: 'the benchmark' });
+    const { status } = await oldest.result();
+    await tasks.close();
+    return {
+      waiting: stuck.length,
+      workerCpuPercent: (after.cpu - before.cpu) / 600,
+      mostMegabytes: Math.max(mostMegabytes, after.megabytes),
+      secondsToList: (approvalAt - listingAt) / 1000,
+      [`secondsUntilOldestIs ${status}`]: (performance.now() - approvalAt) / 1000,
+    };
+  },
+
+  async soak(stage) {
+    const worker = await stage.start('scale', BOTH);
+    const jobs = ['agentWrites', 'agentMixed', 'saga', 'rollback'].map((name) => WORKLOADS[name].job);
+    const result = { tasks: 0 };
+    for (let minute = 1, start = Date.now(); minute <= 10; minute++) {
+      const samples = [];
+      while (Date.now() < start + minute * 60_000) {
+        await measure(stage, { worker, client: worker }, { job: jobs[samples.length % 4], count: 64, concurrency: 32 });
+        samples.push((await usageOf(worker)).megabytes);
+        result.tasks += 64;
+      }
+      result[`megabytesInMinute${minute}`] = percentile(samples, 0.5);
+    }
+    return result;
+  },
+};
