@@ -11,13 +11,14 @@ import { clip } from '../core/text.js';
 import { encode } from '../core/values.js';
 import { DECISION_SIGNAL, DECISION_UPDATE } from '../protocol/names.js';
 import { auditTrailOf, type AuditEvent } from './audit-trail.js';
+import { currentStatus, statusesOf } from './current-status.js';
 import { DecisionPending, DecisionRefused } from './errors.js';
-import { eventsOf, transcriptOf, type TaskEvent, type TranscriptItem } from './events.js';
+import { eventsOf, type TaskEvent } from './events.js';
 import { readRun } from './history.js';
 import { describe, isNotFound } from './pages.js';
-import { previewRollback, startRollback, type RollbackPlan, type RollbackTarget } from './rollback.js';
-import { currentStatus, statusesOf } from './standing.js';
+import { previewRollback, startRollback, type RollbackPlan, type WhichTask } from './rollback.js';
 import type { StatusOptions, TaskStatus } from './status.js';
+import { transcriptOf, type TranscriptItem } from './transcript.js';
 import { nextRest, resultOf, type Result } from './waiting.js';
 
 export interface Resolution {
@@ -114,7 +115,7 @@ export class TaskHandle<Output = unknown> {
   }
 
   /** What `rollback` would undo, and what it could not. */
-  previewRollback(options: RollbackTarget & StatusOptions = {}): Promise<RollbackPlan> {
+  previewRollback(options: WhichTask & StatusOptions = {}): Promise<RollbackPlan> {
     return previewRollback(this.client, this.id, options);
   }
 
@@ -122,7 +123,7 @@ export class TaskHandle<Output = unknown> {
    * Undoes a task that has committed or was interrupted, as a durable task of its own, whose handle it returns. Any
    * number of callers share one rollback.
    */
-  async rollback(options: RollbackTarget & { by: string; reason: string }): Promise<TaskHandle<never>> {
+  async rollback(options: WhichTask & { by: string; reason: string }): Promise<TaskHandle<never>> {
     return new TaskHandle(this.client, await startRollback(this.client, this.id, options));
   }
 

@@ -15,13 +15,14 @@ export {
   TaskNotFound,
   TaskRefused,
 } from './errors.js';
-export type { Reply, TaskEvent, TranscriptItem } from './events.js';
+export type { Reply, TaskEvent } from './events.js';
+export type { TranscriptItem } from './transcript.js';
 export type { SendOptions, SendResult } from './send.js';
 export type { AuditEvent } from './audit-trail.js';
 export type { Resolution, TaskHandle } from './handle.js';
 export type { ListedTask, ListFilter, Stuck, TaskFilter } from './list.js';
 export type { LockView } from './locks.js';
 export type { Plan, PlannedCall } from './plan.js';
-export type { RollbackPlan, RollbackTarget } from './rollback.js';
+export type { RollbackPlan, WhichTask } from './rollback.js';
 export type { Result } from './waiting.js';
 export type { OpenQuestion, RecordedDecision, StatusOptions, TaskState, TaskStatus } from './status.js';

@@ -14,7 +14,7 @@ import { unlessEnded } from './pages.js';
 import { holds, latestRecord, latestRecords, rollbackId, runsOf, type TaskRecord } from './records.js';
 import { statusOf, type StatusOptions } from './status.js';
 
-export interface RollbackTarget {
+export interface WhichTask {
   /** In a conversation, the id of any message of the request. Among the sagas of one workflow, its number from 1, or `<run id>/<number>`. */
   request?: string | number;
 }
@@ -37,7 +37,7 @@ export interface RollbackPlan {
 export async function previewRollback(
   client: Client,
   id: string,
-  options: RollbackTarget & StatusOptions,
+  options: WhichTask & StatusOptions,
 ): Promise<RollbackPlan> {
   const { record, state, holder } = await locate(client, id, options);
   const { steps } = statusOf(record.history, record.ledger, options);
@@ -62,14 +62,14 @@ export async function previewRollback(
 export async function startRollback(
   client: Client,
   id: string,
-  { by, reason, ...target }: RollbackTarget & { by: string; reason: string },
+  { by, reason, ...which }: WhichTask & { by: string; reason: string },
 ): Promise<string> {
   for (const [name, text] of Object.entries({ by, reason })) {
     if (typeof text !== 'string' || !text.trim() || text.length > LIMITS.textLength) {
       throw new RollbackRefused(`A rollback needs "${name}", in at most ${LIMITS.textLength} characters.`);
     }
   }
-  const { current, record, rollbacks, holder, asking, request } = await locate(client, id, target);
+  const { current, record, rollbacks, holder, asking, request } = await locate(client, id, which);
   if (holder !== undefined) return holder;
   const wish = { by, reason };
   const conversation = request === undefined ? undefined : { request };
@@ -108,7 +108,7 @@ export async function startRollbackWorkflow(
   }
 }
 
-async function locate(client: Client, id: string, { request }: RollbackTarget) {
+async function locate(client: Client, id: string, { request }: WhichTask) {
   const given = await readRun(client, id);
   const origin = given.rollbackOf;
   const current = origin ? await readRun(client, origin.workflowId) : given;

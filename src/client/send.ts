@@ -7,10 +7,11 @@ import { sizeOf } from '../core/values.js';
 import type { EarlierMessage, Posted, Start } from '../protocol/envelope.js';
 import { MESSAGE_SIGNAL, STARTED_AS_TASK } from '../protocol/names.js';
 import { ConversationEnded, TaskConflict, TaskNotFound, TaskRefused } from './errors.js';
-import { RunEvents, runsBack, transcriptOf, type Reply, type TaskEvent, type TranscriptItem } from './events.js';
+import { RunEvents, runsBack, type Reply, type TaskEvent } from './events.js';
 import { describe } from './pages.js';
 import { notStarted, refuseIfDifferent, startOf, WHERE_TO_LOOK } from './start.js';
 import { activeTrace } from './trace.js';
+import { transcriptOf, type TranscriptItem } from './transcript.js';
 
 export type SendOptions = WithContext & {
   /** The conversation's id. */

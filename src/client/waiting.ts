@@ -5,13 +5,13 @@ import { stepLabel } from '../core/text.js';
 import type { Closing } from '../protocol/envelope.js';
 import { outcomeIn } from '../protocol/fold.js';
 import { DRY_RUN_PREFIX } from '../protocol/names.js';
+import { currentStatus } from './current-status.js';
 import { TaskInterrupted, TaskNotFound, TaskRefused } from './errors.js';
-import { transcriptOf, type TranscriptItem } from './events.js';
 import { readRun, RunHistory } from './history.js';
 import { describe, notFound, pagesOf } from './pages.js';
 import { rollbacksOf } from './records.js';
-import { currentStatus } from './standing.js';
 import type { StatusOptions, TaskStatus } from './status.js';
+import { transcriptOf, type TranscriptItem } from './transcript.js';
 
 /** An outcome, with the transcript if the model handed the task over to a person. */
 export type Result<Output> = Outcome<Output> & { transcript?: TranscriptItem[] };
