@@ -163,7 +163,7 @@ command('export [tasks...]', 'print audit trails as JSON Lines', [
 ])
   .option('--all', 'every task that Temporal still keeps')
   .addOption(
-    new Option('--ended-within <duration>', 'only tasks that ended this recently')
+    new Option('--ended-within <duration>', 'only tasks that ended, or continued as new, this recently')
       .argParser(parse.duration)
       .implies({ all: true }),
   )

@@ -19,6 +19,8 @@ export interface ListFilter {
 export interface TaskFilter extends ListFilter {
   state?: ListedTask['state'];
   endedAfter?: Date;
+  /** With `endedAfter`: also those that have continued as new since then, as the old run left them. Its retention has begun. */
+  orContinued?: boolean;
 }
 
 export interface ListedTask {
@@ -85,7 +87,7 @@ function undecodable({ parentId = '', startTime }: Row): Stuck {
 export async function* tasksIn(
   client: Client,
   taskQueue: string,
-  { state, name, labels, endedAfter }: TaskFilter = {},
+  { state, name, labels, endedAfter, orContinued }: TaskFilter = {},
 ): AsyncGenerator<ListedTask> {
   const indexed = await hasAttributes(client);
   const terms = labelTerms(labels);
@@ -101,7 +103,7 @@ export async function* tasksIn(
   const rows = search(
     indexed ? `(BackstitchState IS NOT NULL OR ${ours})` : ours,
     `WorkflowType NOT IN ('${QUESTION_WORKFLOW}', '${OUTCOME_WORKFLOW}', '${LOCK_WORKFLOW}')`,
-    NOT_CONTINUED,
+    !(endedAfter && orContinued) && NOT_CONTINUED,
     name !== undefined && `WorkflowType IN (${quoted(name)}, '${ROLLBACK_WORKFLOW}')`,
     endedAfter && `CloseTime > '${endedAfter.toISOString()}'`,
     state && conditionFor(state, indexed),
@@ -174,7 +176,8 @@ function listed(row: TaskRow, waiting: ListedTask['state'] | undefined): ListedT
   const rollback = row.rollback;
   const posted = row.state as ListedTask['state'] | undefined;
   let state = posted ?? waiting ?? 'running';
-  if (row.closeTime && !OUTCOMES.some((outcome) => outcome === posted)) {
+  const endedAt = row.continued ? undefined : row.closeTime;
+  if (endedAt && !OUTCOMES.some((outcome) => outcome === posted)) {
     state = posted || row.cutOff ? 'interrupted' : 'ended';
   }
   return {
@@ -184,6 +187,6 @@ function listed(row: TaskRow, waiting: ListedTask['state'] | undefined): ListedT
     labels: labelsIn(row.terms),
     rollbackOf: rollback?.whole ? undefined : rollback?.taskId,
     startedAt: rollback?.whole ? new Date(rollback.beganAt) : row.startTime,
-    endedAt: row.closeTime,
+    endedAt,
   };
 }

@@ -6,7 +6,7 @@ import { decodeFirst } from './payloads.js';
 const PAGE_SIZE = 1000;
 
 /** Of Temporal's statuses of a workflow. */
-const [TERMINATED, TIMED_OUT] = [5, 7];
+const [TERMINATED, CONTINUED_AS_NEW, TIMED_OUT] = [5, 6, 7];
 
 /** One run in Temporal's list of workflows. */
 export interface Row {
@@ -19,6 +19,8 @@ export interface Row {
   closeTime?: Date;
   /** It ended without running any more of its code. */
   cutOff: boolean;
+  /** The workflow went on in a new run. */
+  continued: boolean;
   /** Backstitch's search attributes. */
   state?: string;
   terms: string[];
@@ -53,6 +55,7 @@ export async function* rowsWhere(client: Client, ...conditions: (string | false 
         startTime: dateOf(info.startTime ?? {}),
         closeTime: info.closeTime ? dateOf(info.closeTime) : undefined,
         cutOff: [TERMINATED, TIMED_OUT].includes(Number(info.status)),
+        continued: Number(info.status) === CONTINUED_AS_NEW,
         state: valueOf(BackstitchState) as string | undefined,
         terms: (valueOf(BackstitchLabels) ?? []) as string[],
         memo: memo && (() => decodeFirst(client, [memo], { type: 'workflow', namespace, workflowId })),

@@ -18,7 +18,7 @@ export async function exportTrails({ tasks }: Session, ids: string[], options: O
   const endedAfter = options.endedWithin === undefined ? undefined : new Date(Date.now() - options.endedWithin);
   async function* listed() {
     const seen = new Set<string>();
-    for await (const task of tasks.list({ labels: options.label, endedAfter })) {
+    for await (const task of tasks.list({ labels: options.label, endedAfter, orContinued: true })) {
       const id = task.rollbackOf ?? task.id;
       if (!seen.has(id)) yield id;
       seen.add(id);
