@@ -1,3 +1,4 @@
+import { Readable } from 'node:stream';
 import type { Client } from '@temporalio/client';
 import { refOf } from '../core/keys.js';
 import type { Ledger } from '../core/ledger.js';
@@ -8,6 +9,8 @@ import { locksOf } from './locks.js';
 import { latestRecord, latestRecords, runsOf, stillOfConcern, type TaskRecord } from './records.js';
 import { noWorkerFor, requestOf, statusOf, type StatusOptions, type TaskStatus } from './status.js';
 
+const READS_AT_ONCE = 8;
+
 /** The tasks of a run. Until a worker has dealt with a reset, those that matter are in the runs that it abandoned. */
 async function recordsOf(client: Client, history: RunHistory): Promise<TaskRecord[]> {
   if (!history.isMisled) return history.ledgers.all.map((ledger) => ({ ledger, history }));
@@ -15,7 +18,9 @@ async function recordsOf(client: Client, history: RunHistory): Promise<TaskRecor
 }
 
 export async function statusesOf(client: Client, history: RunHistory, options: StatusOptions): Promise<TaskStatus[]> {
-  return Promise.all((await recordsOf(client, history)).map((record) => standingOf(client, history, record, options)));
+  return Readable.from(await recordsOf(client, history))
+    .map((record: TaskRecord) => standingOf(client, history, record, options), { concurrency: READS_AT_ONCE })
+    .toArray() as Promise<TaskStatus[]>;
 }
 
 export async function currentStatus<Output>(
@@ -47,7 +52,7 @@ async function standingOf<Output>(
     record = own,
     rollbacks = [],
     forgotten,
-  } = mayBeUndoneLater ? await latestRecord(client, origin, [own.history]) : {};
+  } = mayBeUndoneLater ? await latestRecord(client, origin, [own.history], own) : {};
   const status = {
     ...statusOf<Output>(record.history, record.ledger, options),
     id: current.id,

@@ -72,11 +72,10 @@ function endingOf<Output>(ledger: Ledger, outcome: Outcome<Output>): Ending<Outp
 }
 
 function writesIn(ledger: Ledger, shown: Presenter): PlannedCall[] {
-  const asked = [...ledger.decided.values()].map(({ question }) => question);
+  const asked = new Set([...ledger.decided.values()].map(({ question }) => `${question.kind} ${question.step}`));
   return ledger.landed.map((source) => {
     const { step, tool, effect, input, before, state, within } = shown.step(source);
-    const isAsked = (kind: string) =>
-      asked.some((question) => question.kind === kind && [step, within].includes(question.step));
+    const isAsked = (kind: string) => asked.has(`${kind} ${step}`) || asked.has(`${kind} ${within}`);
     const needs = (['confirmation', 'approval'] as const).filter(isAsked);
     return { step, tool, effect: effect as PlannedCall['effect'], input, before, needs, undone: state === 'undone' };
   });

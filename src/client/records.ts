@@ -60,14 +60,15 @@ async function listedRuns(client: Client, { id, runId }: RunHistory): Promise<st
   throw new Error(`Workflow "${id}" was reset, and Temporal's list of workflows does not show its new run yet.`);
 }
 
+const isLater = ({ ledger }: TaskRecord, other?: TaskRecord) => !other || ledger.version > other.ledger.version;
+
 /** The latest complete copy of each task's ledger, in the order in which the tasks began. */
 export function latestRecords(runs: RunHistory[]): Map<string, TaskRecord> {
   const latest = new Map<string, TaskRecord>();
   const records = runs.flatMap((history) => history.ledgers.all.map((ledger) => ({ ledger, history })));
   for (const record of records.sort((a, b) => a.ledger.began.at - b.ledger.began.at)) {
     const ref = refOf(record.ledger.began.origin);
-    const other = latest.get(ref)?.ledger;
-    if (isComplete(record.ledger) && (!other || record.ledger.version > other.version)) latest.set(ref, record);
+    if (isComplete(record.ledger) && isLater(record, latest.get(ref))) latest.set(ref, record);
   }
   return latest;
 }
@@ -95,22 +96,25 @@ export async function rollbacksOf(client: Client, origin: Origin): Promise<RunHi
   return rollbacks;
 }
 
-/** The latest of a task's ledger in these runs and in its late rollbacks. */
+/** The latest of a task's ledger in these runs and in its late rollbacks. A caller that has its `own` record saves the search of the runs. */
 export async function latestRecord(
   client: Client,
   origin: Origin,
   runs: RunHistory[],
+  own = latestRecords(runs).get(refOf(origin)),
 ): Promise<{ record?: TaskRecord; rollbacks: RunHistory[]; forgotten?: string }> {
+  const ref = refOf(origin);
   const rollbacks = await rollbacksOf(client, origin);
   const theirs = await Promise.all(rollbacks.map((run) => runsOf(client, run)));
+  const late = latestRecords(theirs.flat()).get(ref);
   // A run that stays open can outlast the retention of its task's rollback.
   const isForgotten = runs
     .flatMap((run) => run.rollbackMarks)
-    .some(({ ref, firstRunId }) => ref === refOf(origin) && !rollbacks.some((run) => run.firstRunId === firstRunId));
+    .some((mark) => mark.ref === ref && !rollbacks.some((run) => run.firstRunId === mark.firstRunId));
   const forgotten = isForgotten
     ? 'The task has had a late rollback, whose history Temporal no longer keeps.'
     : undefined;
-  return { record: latestRecords([...runs, ...theirs.flat()]).get(refOf(origin)), rollbacks, forgotten };
+  return { record: late && isLater(late, own) ? late : own, rollbacks, forgotten };
 }
 
 export const holds = (origin: Origin) => (run: RunHistory) => latestRecords([run]).has(refOf(origin));

@@ -1,4 +1,4 @@
-import { Display } from '../core/display.js';
+import { displayOf, type Display } from '../core/display.js';
 import type { Reason } from '../core/entries.js';
 import { stepOf, type Decided, type Ledger } from '../core/ledger.js';
 import { decodeOutcome, type Outcome } from '../core/outcome.js';
@@ -77,7 +77,7 @@ export class Presenter {
     private readonly ledger: Ledger,
     { redacted }: StatusOptions,
   ) {
-    if (redacted) this.display = new Display(ledger);
+    if (redacted) this.display = displayOf(ledger);
   }
 
   value(value: Encoded): unknown {
