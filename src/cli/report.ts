@@ -1,11 +1,11 @@
 import type { LockView } from '../client/locks.js';
-import type { OpenQuestion, TaskStatus } from '../client/status.js';
+import { rollbackCommand, type OpenQuestion, type TaskStatus } from '../client/status.js';
 import { inWords, mayStand, standingLabel } from '../core/display.js';
 import { isForOperator } from '../core/questions.js';
 import { asJsonText } from '../core/readable.js';
 import { clip, stepLabel } from '../core/text.js';
 import type { StepView } from '../core/view.js';
-import { command, commandFor, linkTo, meaningOf, shellWord } from '../protocol/instructions.js';
+import { command, commandFor, linkTo, meaningOf } from '../protocol/instructions.js';
 import { brief, indented, labelList, print, printJson, since, table } from './output.js';
 import type { Session } from './session.js';
 
@@ -126,7 +126,7 @@ function questionLines({ kind, askedAt, message, problem, input, expiresAt }: Op
 }
 
 function commandsFor(status: TaskStatus, flags: string) {
-  const { taskId: id, workflowId, state, questions, steps, reason, request, locks } = status;
+  const { taskId: id, workflowId, state, questions, steps, reason, locks } = status;
   const offer = (meaning: string, line: string) => ({
     meaning,
     command: line.replace('backstitch', () => `backstitch ${flags}`.trim()),
@@ -142,8 +142,7 @@ function commandsFor(status: TaskStatus, flags: string) {
     holder ? [offer('see the task that holds the lock', command('show', [holder]))] : [],
   );
   const undoable = steps.some((step) => step.effect === 'write' && mayStand(step));
-  const which = request === undefined ? '' : `--request ${shellWord(request)}`;
-  const rollback = offer('see what a rollback would undo', command('rollback', [id], which));
+  const rollback = offer('see what a rollback would undo', rollbackCommand(status));
   switch (state) {
     case 'escalated':
       return [...holders, ...answers];

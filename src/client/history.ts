@@ -41,7 +41,7 @@ export class RunHistory {
   isMarked = false;
   readonly childTasks: string[] = [];
   /** How the workflow ended, in words. Absent while it runs. */
-  closed?: string;
+  closed?: 'completed' | 'failed' | 'was terminated' | 'hit a server timeout' | 'was cancelled';
   /** Why the task never began. */
   refusal?: string;
   /** Why the workflow's code cannot go on, while that lasts. */

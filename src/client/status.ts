@@ -8,6 +8,7 @@ import { stateOf, type LedgerState } from '../core/standing.js';
 import type { Step } from '../core/step.js';
 import type { Encoded } from '../core/values.js';
 import { viewOf, withValues, type StepView } from '../core/view.js';
+import { command, shellWord } from '../protocol/instructions.js';
 import type { RunHistory } from './history.js';
 import type { LockView } from './locks.js';
 
@@ -123,6 +124,9 @@ export const noWorkerFor = ({
 
 export const requestOf = (history: RunHistory, ledger: Ledger): string | undefined =>
   ledger.began.whole || history.rollbackOf ? undefined : history.namesOf(ledger)[0];
+
+export const rollbackCommand = ({ taskId, request }: TaskStatus): string =>
+  command('rollback', [taskId], request === undefined ? '' : `--request ${shellWord(request)}`);
 
 /** What one run's history says of one task, or of none that has begun. */
 export function statusOf<Output>(

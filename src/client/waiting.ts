@@ -6,11 +6,11 @@ import type { Closing } from '../protocol/envelope.js';
 import { outcomeIn } from '../protocol/fold.js';
 import { DRY_RUN_PREFIX } from '../protocol/names.js';
 import { currentStatus } from './current-status.js';
-import { TaskInterrupted, TaskNotFound, TaskRefused } from './errors.js';
+import { ConversationEnded, TaskInterrupted, TaskNotFound, TaskRefused } from './errors.js';
 import { readRun, RunHistory } from './history.js';
 import { describe, notFound, pagesOf } from './pages.js';
 import { rollbacksOf } from './records.js';
-import type { StatusOptions, TaskStatus } from './status.js';
+import { rollbackCommand, type StatusOptions, type TaskStatus } from './status.js';
 import { transcriptOf, type TranscriptItem } from './transcript.js';
 
 /** An outcome, with the transcript if the model handed the task over to a person. */
@@ -51,21 +51,29 @@ async function finalOutcome<Output>(client: Client, id: string): Promise<Outcome
   for (;;) {
     const history = await readRun(client, id);
     const status = await currentStatus<Output>(client, history);
-    const { outcome, state, error, steps } = status;
+    const { outcome, state, error } = status;
     if (!history.closed) await closingOf(client, id);
     else if (outcome) return outcome;
     else if (state === 'refused')
       throw new TaskRefused(`Task "${id}" was refused. ${error} Start it again under a new id.`);
-    else if (state !== 'interrupted' && status.workflowId !== id) await closingOf(client, status.workflowId);
-    else {
-      const standing = steps.filter(mayStand);
-      const list = standing.slice(0, 10).map(stepLabel).join('; ') + (standing.length > 10 ? '; and more' : '');
-      throw new TaskInterrupted(
-        `Task "${id}" was interrupted. ${error} In place, or maybe so: ${list || 'nothing'}.`,
-        status,
+    else if (state === 'idle')
+      throw new ConversationEnded(
+        `Conversation "${id}" has ended (it ${history.closed}) between requests, so it has no outcome. Its transcript has the replies.`,
       );
-    }
+    else if (state !== 'interrupted' && status.workflowId !== id) await closingOf(client, status.workflowId);
+    else throw interruption(status);
   }
+}
+
+function interruption(status: TaskStatus): TaskInterrupted {
+  const { id, error, steps } = status;
+  const standing = steps.filter(mayStand);
+  const list = standing.slice(0, 10).map(stepLabel).join('; ') + (standing.length > 10 ? '; and more' : '');
+  const next = list && ` To undo that, run \`${rollbackCommand(status)}\`.`;
+  return new TaskInterrupted(
+    `Task "${id}" was interrupted. ${error} In place, or maybe so: ${list || 'nothing'}.${next}`,
+    status,
+  );
 }
 
 /** Waits until the work has ended or a person is needed. */

@@ -167,7 +167,7 @@ describe('a task that was interrupted', () => {
       args,
       workflowRunTimeout: 3000,
     });
-    await expect(handle.result()).rejects.toThrow('hit a server timeout');
+    await expect(handle.result()).rejects.toThrow(new RegExp(`hit a server timeout.*backstitch rollback ${id}`));
     expect([(await (await rollBack(handle)).result()).status, target.effects]).toEqual(['rolled_back', ['+a', '-a']]);
   });
 
