@@ -51,21 +51,31 @@ const endQuestion = (client: Client, id: string, firstExecutionRunId: string) =>
 
 type Loaded = ReturnType<typeof handOver> | { refusal: string };
 
+/** A load's last page may never be asked for here: its workflow can be terminated, or go to another worker. */
+const NEXT_PAGE_WITHIN = 30_000;
+
 /** Reads the ledgers that a run takes over, a page at a time. */
 export class Loader {
   /** Or each page of a large ledger would read its whole history again. */
-  private latest?: { id: string; loaded: Loaded };
+  private readonly underWay = new Map<string, { loaded: Loaded; expiry: NodeJS.Timeout }>();
 
   constructor(private readonly indexed: () => Promise<boolean>) {}
 
   async load(client: Client, request: RequestOf<'load'>): Promise<ResultOf<'load'>> {
     const id = `${execution().runId} ${refOf(request.origin)}`;
-    const loaded = this.latest?.id === id ? this.latest.loaded : await this.read(client, request);
+    const loaded = this.underWay.get(id)?.loaded ?? (await this.read(client, request));
     if ('refusal' in loaded) return loaded;
-    this.latest = request.page < loaded.length - 1 ? { id, loaded } : undefined;
+    this.forget(id);
+    if (request.page < loaded.length - 1)
+      this.underWay.set(id, { loaded, expiry: setTimeout(() => this.forget(id), NEXT_PAGE_WITHIN).unref() });
     const entry = loaded[request.page];
     if (!entry) throw new Error(`The ledger has no page ${request.page}.`);
     return { entries: [entry] };
+  }
+
+  private forget(id: string): void {
+    clearTimeout(this.underWay.get(id)?.expiry);
+    this.underWay.delete(id);
   }
 
   /**
