@@ -57,7 +57,10 @@ export class RunEvents<Output> {
     private readonly options: StatusOptions = {},
   ) {
     this.history = new RunHistory(client, id, (entry, ledger) => this.onEntry(entry, ledger));
-    this.history.onCancel = (cancel) => this.emit({ type: 'cancel', ...cancel });
+    this.history.onCancel = ({ by, reason }) => {
+      for (const ledger of this.history.ledgers.all) reason &&= this.presenters.get(ledger)?.text(reason) ?? reason;
+      this.emit({ type: 'cancel', by, reason });
+    };
   }
 
   /** Yields a batch for each page of history. */
@@ -93,7 +96,8 @@ export class RunEvents<Output> {
           role: 'user',
           text: asText(this.options.redacted ? (shown.value(input) as Json) : input),
         });
-      for (const earlier of conversation?.history ?? []) this.emit({ type: 'message', ...earlier });
+      for (const { role, text } of conversation?.history ?? [])
+        this.emit({ type: 'message', role, text: shown.text(text) });
     } else if (entry.type === 'heard') {
       this.emit({
         type: 'message',

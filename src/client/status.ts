@@ -100,7 +100,8 @@ export class Presenter {
   }
 
   decision({ question, decision, at }: Decided): RecordedDecision {
-    return { ...decision, output: this.value(decision.output), step: question.step, at };
+    const reason = decision.reason && this.text(decision.reason);
+    return { ...decision, reason, output: this.value(decision.output), step: question.step, at };
   }
 
   reason(reason: Reason): Reason {
@@ -134,13 +135,13 @@ export function statusOf<Output>(
   ledger: Ledger | undefined,
   options: StatusOptions = {},
 ): TaskStatus<Output> {
-  const { id, runId, closed, refusal } = history;
+  const { id, runId, closed, refusal, cancel } = history;
   const place = {
     id,
     taskId: history.rollbackOf?.workflowId ?? id,
     workflowId: id,
     runId,
-    cancel: history.cancel,
+    cancel,
     noWorker: noWorkerFor(history),
   };
   const error = refusal ?? (closed ? `The workflow ${closed} before the task had an outcome.` : history.workflowError);
@@ -159,6 +160,7 @@ export function statusOf<Output>(
   if (state === 'interrupted') for (const step of steps) if (step.state === 'sending') step.state = 'unknown';
   return {
     ...place,
+    cancel: cancel && { ...cancel, reason: cancel.reason && shown.text(cancel.reason) },
     name: ledger.began.name,
     labels: ledger.began.labels ?? {},
     request: requestOf(history, ledger),

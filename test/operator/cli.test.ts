@@ -136,6 +136,28 @@ test("show lists a conversation's requests, and a late rollback of one is export
   expect(outcomes).toEqual(['committed', 'committed', 'rolled_back']);
 });
 
+test('a conversation that has continued as new is exported while it is open, and can end with no outcome', async () => {
+  const { id, handle, workflow } = engine.newTask();
+  const context = { tenant: randomUUID(), password: 'hunter22' };
+  const history = [{ role: 'user', text: 'It is hunter22.' }];
+  const send = (messageId) => engine.tasks.send('chatter', { id, messageId, text: 'Hi.', context, history });
+  await send('m1');
+  // These are ignored, and only make the history long.
+  while ((await workflow.describe()).historyLength <= 500)
+    await Promise.all(Array.from({ length: 25 }, () => workflow.signal('backstitch.notice')));
+  await send('m2');
+  await eventually(async () => (await handle.status()).state === 'idle');
+
+  const filter = { labels: { tenant: context.tenant }, endedAfter: new Date(Date.now() - 3_600_000) };
+  await eventually(async () => (await collect(engine.tasks.list({ ...filter, orContinued: true }))).length === 1);
+  expect(await collect(engine.tasks.list(filter))).toEqual([]);
+  const exported = await cli('export', '--ended-within', '1h', '--label', `tenant=${context.tenant}`);
+  expect(exported.lines().flatMap(({ text }) => text ?? [])).toEqual(['It is [redacted].', 'Hi.', 'Hi.']);
+
+  await handle.cancel();
+  await expect(handle.result()).rejects.toMatchObject({ name: 'ConversationEnded' });
+});
+
 test('rollback previews, and acts only when told to', async () => {
   const { id, target } = engine.newTask();
   const ran = await cli('run', 'script', '--id', id, '--input', '["keyed a", "keyed b", "email m"]');
