@@ -1,6 +1,6 @@
 import type { Client } from '@temporalio/client';
 import { RunEvents, type TaskEvent } from './events.js';
-import { readRun, type RunHistory } from './history.js';
+import type { readRun, RunHistory } from './history.js';
 import { latestRecords, rollbacksOf, runsOf } from './records.js';
 import type { StatusOptions } from './status.js';
 
@@ -15,19 +15,29 @@ export async function* auditTrailOf<Output>(
   id: string,
   options: StatusOptions,
 ): AsyncGenerator<AuditEvent<Output>> {
-  const given = await readRun(client, id);
-  const own = await runsOf(client, given.rollbackOf ? await readRun(client, given.rollbackOf.workflowId) : given);
-  const runs = own.toSorted(inOrder);
-  for (const { ledger } of latestRecords(own).values()) {
-    for (const rollback of await rollbacksOf(client, ledger.began.origin)) {
-      runs.push(...(await runsOf(client, rollback)).sort(inOrder));
-    }
+  // The order of the runs is known only once all are read, so their events are kept until then.
+  const pages = new Map<RunHistory, TaskEvent<Output>[][]>();
+  const read: typeof readRun = async (_, workflowId, runId) => {
+    const run = new RunEvents<Output>(client, workflowId, runId, options);
+    const all = [];
+    for await (const events of run.pages({ follow: false })) all.push(events);
+    pages.set(run.history, all);
+    return run.history;
+  };
+  const runsUpTo = async (last: RunHistory) => (await runsOf(client, last, () => false, read)).sort(inOrder);
+
+  const given = await read(client, id);
+  const runs = await runsUpTo(given.rollbackOf ? await read(client, given.rollbackOf.workflowId) : given);
+  for (const { ledger } of latestRecords(runs).values()) {
+    for (const rollback of await rollbacksOf(client, ledger.began.origin, read))
+      runs.push(...(await runsUpTo(rollback)));
   }
 
-  for (const { id: workflowId, runId, resets, closed, closedAt = 0, ledgers } of runs) {
-    for await (const events of new RunEvents<Output>(client, workflowId, runId, options).pages({ follow: false })) {
+  for (const run of runs) {
+    const { id: workflowId, runId, resets, closed, closedAt = 0, ledgers } = run;
+    for (const event of pages.get(run)?.flat() ?? []) {
       // A reset copies the events before it, which the abandoned run has given already.
-      for (const event of events) if (event.at.getTime() >= resets.latestAt) yield { ...event, workflowId, runId };
+      if (event.at.getTime() >= resets.latestAt) yield { ...event, workflowId, runId };
     }
     if (closed && ledgers.all.some(({ outcome }) => !outcome)) {
       yield { type: 'closed', how: closed, at: new Date(closedAt), workflowId, runId };

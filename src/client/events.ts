@@ -53,7 +53,8 @@ export class RunEvents<Output> {
   constructor(
     private readonly client: Client,
     id: string,
-    readonly runId: string,
+    /** By default the latest run. */
+    private readonly runId?: string,
     private readonly options: StatusOptions = {},
   ) {
     this.history = new RunHistory(client, id, (entry, ledger) => this.onEntry(entry, ledger));
@@ -72,7 +73,11 @@ export class RunEvents<Output> {
   }
 
   private emit(happening: Happening<Output>): void {
-    this.fresh.push({ ...happening, cursor: `${this.runId}:${++this.count}`, at: new Date(this.history.time) });
+    this.fresh.push({
+      ...happening,
+      cursor: `${this.runId ?? this.history.runId}:${++this.count}`,
+      at: new Date(this.history.time),
+    });
   }
 
   private onEntry(entry: Entry, ledger: Ledger | undefined): void {

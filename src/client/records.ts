@@ -26,6 +26,7 @@ export async function runsOf(
   client: Client,
   current: RunHistory,
   enough: (run: RunHistory) => boolean = () => false,
+  read = readRun,
 ): Promise<RunHistory[]> {
   const runs = [current];
   const known = new Set([current.runId]);
@@ -40,7 +41,7 @@ export async function runsOf(
     for (const runId of linked) {
       if (!runId || known.has(runId)) continue;
       known.add(runId);
-      const other = await ifKept(readRun(client, current.id, runId));
+      const other = await ifKept(read(client, current.id, runId));
       if (other?.firstRunId === current.firstRunId) runs.push(other);
     }
   }
@@ -90,9 +91,9 @@ export const rollbackId = (origin: Origin, attempt: number): string =>
   `${ROLLBACK_WORKFLOW}:${refOf(origin)}:${attempt}`;
 
 /** The current run of each late rollback of a task, oldest first. */
-export async function rollbacksOf(client: Client, origin: Origin): Promise<RunHistory[]> {
+export async function rollbacksOf(client: Client, origin: Origin, read = readRun): Promise<RunHistory[]> {
   const rollbacks = [];
-  for (let run; (run = await ifKept(readRun(client, rollbackId(origin, rollbacks.length + 1))));) rollbacks.push(run);
+  for (let run; (run = await ifKept(read(client, rollbackId(origin, rollbacks.length + 1))));) rollbacks.push(run);
   return rollbacks;
 }
 
