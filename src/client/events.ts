@@ -30,7 +30,16 @@ type Happening<Output> =
   | { type: 'cancel'; by: string; reason?: string }
   | { type: 'stop'; reason: Reason }
   | { type: 'message'; role: 'user' | 'assistant'; text: string; messageId?: string }
-  | { type: 'step'; step: StepView; /** When it returns: what its caller is given. */ result?: unknown }
+  | {
+      type: 'step';
+      step: StepView;
+      /** When it returns: what its caller is given. */
+      result?: unknown;
+      /** Its tool says that it found nothing. */
+      empty?: true;
+      /** The step whose result it reused. */
+      from?: number;
+    }
   | { type: 'question'; question: OpenQuestion }
   | { type: 'decision'; decision: RecordedDecision }
   | { type: 'outcome'; outcome: Outcome<Output> }
@@ -126,7 +135,10 @@ export class RunEvents<Output> {
     if (state === (this.states.get(step) ?? 'pending')) return;
     this.states.set(step, state);
     const answer = entry.type === 'answered' && entry.answer.kind === 'returned' ? entry.answer : undefined;
-    this.emit({ type: 'step', step: shown.step(step), result: shown.value(answer?.notes?.summary ?? answer?.output) });
+    // In this order, since the step may hold a secret that the result repeats.
+    const view = shown.step(step);
+    const result = shown.value(answer?.notes?.summary ?? answer?.output);
+    this.emit({ type: 'step', step: view, result, empty: answer?.notes?.empty, from: step.from });
   }
 }
 

@@ -6,7 +6,7 @@ import { isRecord, type Encoded, type Json } from './values.js';
 const SECRET_NAME =
   /passw(or)?d|passphrase|secret|token|credential|authorization|cookie|(api|access|private)key|(card|account)number|^(pan|pin|cvv|cvc|iban|ssn)$/;
 
-const HIDDEN = '[redacted]';
+export const HIDDEN = '[redacted]';
 const SHORTEST_SECRET = 4;
 const MAX_SECRETS = 1000;
 const LONGEST_CARRIED = 1500;

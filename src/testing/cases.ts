@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { RAN, success } from '../core/agent/results.js';
 import type { Message, Shown } from '../core/transcript.js';
 import { isRecord, type Json } from '../core/values.js';
 import { chatLog, type Beat } from './chat-log.js';
@@ -59,11 +60,11 @@ function parsed(text: string): Json {
   }
 }
 
-/** A case that was made from a task has the results as the engine showed them. */
+/** A case that was made from a task has the results as the engine showed them. Any other log does not say if a write was applied. */
 function shownOf(result: Json): Shown {
   const isShown =
     isRecord(result) &&
     typeof result.message === 'string' &&
     ['success', 'empty', 'error'].includes(result.status as string);
-  return isShown ? (result as unknown as Shown) : { status: 'success', message: 'It ran.', result };
+  return isShown ? (result as unknown as Shown) : { ...success(RAN), result };
 }

@@ -1,5 +1,6 @@
 import { REPEATING_NOTICE } from '../core/agent/breakers.js';
 import { REPEAT } from '../core/agent/repeats.js';
+import { wasSkipped } from '../core/agent/results.js';
 import { clip } from '../core/text.js';
 import type { Beat, LoggedCall } from './chat-log.js';
 import type { Scene, ScriptedCall, ScriptedReply } from './scripted-model.js';
@@ -77,7 +78,7 @@ export class Player {
     }
 
     const seen = latest && 'calls' in latest ? results.slice(-latest.calls.length) : [];
-    const heldBack = seen.findIndex(({ code, message }) => code === REPEAT || message.startsWith('Skipped'));
+    const heldBack = seen.findIndex((shown) => shown.code === REPEAT || wasSkipped(shown));
     const move =
       latest && 'calls' in latest && heldBack >= 0
         ? { ...latest, calls: latest.calls.slice(heldBack) }

@@ -1,11 +1,14 @@
 import { expect, test } from '@jest/globals';
+import { defineAgent } from 'backstitch';
 import { cliWith } from '../support/cli.js';
 import { useEngine } from '../support/harness.js';
+import { call, finish, modelFor, scriptedTasks } from '../support/scripts.js';
+import { fault, tools } from '../support/target.js';
 import { called, fileOf, user } from './files.js';
 
 process.env.DESK_IS_LIVE = '1';
 const { desk } = await import('./desk.js');
-const engine = useEngine({ agents: [desk] });
+const engine = useEngine({ agents: [desk, defineAgent({ name: 'plain', model: modelFor, tools })] });
 const cli = cliWith({ DESK_IS_LIVE: '', TEMPORAL_TASK_QUEUE: engine.taskQueue });
 const evaluate = (file, ...flags) => cli('eval', 'test/regression/desk.ts', file, ...flags);
 
@@ -65,6 +68,17 @@ test('one command turns a real task into cases, without its secrets, which catch
   const [report] = (await evaluate(fileOf(all.out), '--variant', 'stingy', '--against', 'default', '--json')).lines();
   expect([report.cases, report.against.passed, report.passed]).toEqual([3, 3, 2]);
   expect(all.lines().at(-1).expect).toEqual([{ tool: null }]);
+});
+
+test('a case has each result as the model was shown it', async () => {
+  const first = [call('search', 'x'), call('keyed', 'a'), call('emailUnasked', 'm')];
+  const second = [call('emailUnasked', 'm'), call('keyed', 'b'), call('keyed', 'c')];
+  const { id, run, target, scenes } = scriptedTasks(engine)(first, second, call('keyed', 'd'), finish(), finish());
+  target.on('+b', fault.reject);
+  await run();
+  const [{ messages }] = (await cli('case', id)).lines();
+  const shown = messages.filter(({ role }) => role === 'tool').map(({ content }) => JSON.parse(content));
+  expect(shown).toEqual(scenes[2].results.map((result) => ({ ...result, tool: undefined })));
 });
 
 test.each([

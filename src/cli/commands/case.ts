@@ -1,7 +1,9 @@
 import type { TaskEvent } from '../../client/events.js';
-import { QUEUED, type Shown } from '../../core/transcript.js';
+import { failed, queued, returned, skipped } from '../../core/agent/results.js';
 import { asJsonText } from '../../core/readable.js';
-import { isRecord } from '../../core/values.js';
+import { HIDDEN } from '../../core/redactor.js';
+import type { Shown } from '../../core/transcript.js';
+import { isRecord, type Json } from '../../core/values.js';
 import { printJson } from '../output.js';
 import type { Session } from '../session.js';
 
@@ -18,6 +20,7 @@ export async function printCase(
 ): Promise<void> {
   const items: Item[] = [];
   const turns = new Map<string, Map<number, StepEvent>>();
+  const answers = new Map<string, StepEvent>();
   let task: { name: string; context: unknown; count: number } | undefined;
   for await (const event of tasks.get(id).auditTrail({ redacted: !options.reveal })) {
     if (event.type === 'task' && event.again) break;
@@ -34,7 +37,13 @@ export async function printCase(
       const turn = turns.get(key) ?? new Map<number, StepEvent>();
       if (!turns.has(key)) items.push(turn);
       turns.set(key, turn);
-      if (!isAnswered(turn.get(event.step.step))) turn.set(event.step.step, event);
+      if (isAnswered(turn.get(event.step.step))) continue;
+      // A call that was not run again has the answer of the one that was.
+      const source = answers.get(`${task?.count} ${event.from}`) ?? event;
+      const { state, output, warning } = source.step;
+      const answer = { ...source, from: event.from, step: { ...event.step, state, output, warning } };
+      answers.set(`${task?.count} ${event.step.step}`, answer);
+      turn.set(event.step.step, answer);
     }
   }
 
@@ -87,15 +96,17 @@ function messagesOf(item: Item): object[] {
   ];
 }
 
-function shownOf({ step: { state, problem, why, output }, result = output }: StepEvent): Shown {
-  if (state === 'held') return { status: 'success', message: QUEUED.message };
-  if (state === 'failed' || state === 'unsent')
-    return { status: 'error', message: `Failed, and had no effect: ${problem?.message ?? why}` };
-  return { status: 'success', message: 'It ran.', result: result as Shown['result'] };
+/** As the model saw it, except that a long result is not cut into pages. */
+function shownOf({ step, from, empty, result = step.output }: StepEvent): Shown {
+  if (step.state === 'held') return queued(from);
+  if (step.state === 'unsent') return skipped(step.why ?? '');
+  if (step.state === 'failed' && step.problem) return failed(step.problem);
+  const whole = JSON.parse(asJsonText(result)) as Json;
+  return { ...returned({ ...step, from, empty }, whole), result: whole, warning: step.warning };
 }
 
 /** No model could give such a value. */
 const withoutRedacted = (input: unknown) =>
   isRecord(input)
-    ? Object.fromEntries(Object.entries(input).filter(([, value]) => !asJsonText(value).includes('[redacted]')))
+    ? Object.fromEntries(Object.entries(input).filter(([, value]) => !asJsonText(value).includes(HIDDEN)))
     : undefined;

@@ -1,6 +1,8 @@
+import type { Problem } from '../entries.js';
 import { LIMITS } from '../limits.js';
+import type { StepEffect } from '../policy.js';
 import { readable } from '../readable.js';
-import { effectOf } from '../step.js';
+import { effectOf, type Step } from '../step.js';
 import { QUEUED, type Shown } from '../transcript.js';
 import { isLarge, isLost, sizeOf, type Json } from '../values.js';
 import type { Memory } from './memory.js';
@@ -9,7 +11,38 @@ import type { Ran } from './turns.js';
 
 export const success = (message: string): Shown => ({ status: 'success', message });
 export const error = (message: string): Shown => ({ status: 'error', message });
-export const skipped = (why: string): Shown => error(`Skipped, and not run: ${why}.`);
+
+export const RAN = 'It ran.';
+const SKIPPED = 'Skipped, and not run:';
+
+const sentences = (...parts: (string | undefined)[]) => parts.filter(Boolean).join(' ');
+const reused = (from?: number) => (from === undefined ? undefined : `Not run again: step ${from} was the same call.`);
+
+export const skipped = (why: string): Shown => error(`${SKIPPED} ${why}.`);
+export const wasSkipped = ({ message }: Shown): boolean => message.startsWith(SKIPPED);
+export const queued = (from?: number): Shown => success(sentences(reused(from), QUEUED.message));
+export const failed = ({ message, code, details }: Problem): Shown => ({
+  ...error(`Failed, and had no effect: ${message}`),
+  code,
+  details,
+});
+
+/** What is said of a call that returned `whole`. */
+export function returned(
+  { step, effect, from, mended, empty }: Pick<Step, 'step' | 'from' | 'mended'> & { effect?: StepEffect; empty?: true },
+  whole: Json,
+): Shown {
+  const isRead = effect === 'read';
+  const status = isRead && (empty || isEmpty(whole)) ? 'empty' : 'success';
+  const happened =
+    status === 'empty'
+      ? 'It ran, and found nothing.'
+      : isRead
+        ? RAN
+        : `${effect === 'nested' ? 'Done' : 'Applied'}, as step ${step}.`;
+  const slips = mended && `Your arguments were mended: ${mended.join('; ')}.`;
+  return { status, message: sentences(reused(from) ?? happened, slips) };
+}
 
 /** What is shown of a result even when its turn has no room left. */
 const SHORTEST_PAGE = 100;
@@ -34,29 +67,16 @@ export class Results {
   }
 
   show({ step, result }: Ran): Shown {
-    const again = step.from === undefined ? '' : `Not run again: step ${step.from} was the same call.`;
     if (result.status === 'unsent') return skipped(result.why);
-    if (result.status === 'queued') return success(`${again} ${QUEUED.message}`.trim());
-    if (result.status === 'failed') {
-      const { message, code, details } = result.problem;
-      return { status: 'error', message: `Failed, and had no effect: ${message}`, code, details };
-    }
+    if (result.status === 'queued') return queued(step.from);
+    if (result.status === 'failed') return failed(result.problem);
 
     const { warning, empty } = result.notes ?? {};
     const [output, summary] = step.policy?.sealed ? [result.notes?.summary] : [result.output, result.notes?.summary];
     const whole = isLarge(output) ? (output.text ?? output.$large) : readable(output);
-    const isRead = effectOf(step) === 'read';
-    const status = isRead && (empty || isEmpty(whole)) ? 'empty' : 'success';
-    const happened =
-      status === 'empty'
-        ? 'It ran, and found nothing.'
-        : isRead
-          ? 'It ran.'
-          : `${step.policy?.nested ? 'Done' : 'Applied'}, as step ${step.step}.`;
-    const mended = step.mended && `Your arguments were mended: ${step.mended.join('; ')}.`;
+    const { status, message } = returned({ ...step, effect: effectOf(step), empty }, whole);
     const body = this.fit(whole, summary === undefined ? undefined : readable(summary), isLost(output));
-    const message = [again || happened, mended, body.message].filter(Boolean).join(' ');
-    return { status, message, result: body.result, warning };
+    return { status, message: sentences(message, body.message), result: body.result, warning };
   }
 
   /** One page of a long result. */
