@@ -1,3 +1,4 @@
+import { Readable } from 'node:stream';
 import { NO_LOG } from '../activities/log.js';
 import { Registry } from '../activities/registry.js';
 import { DEFAULT_VARIANT } from '../activities/variants.js';
@@ -38,7 +39,12 @@ export async function evaluate(module: string, file: string, options: Options): 
     trials.push({ name, runs });
   }
   const reports = [];
-  for (const { name, runs } of trials) reports.push(reportOn(name, await inPool(runs, options.concurrency)));
+  // With room for every result, one slow case does not hold up the rest.
+  const pool = { concurrency: options.concurrency, highWaterMark: cases.length };
+  for (const { name, runs } of trials) {
+    const results = Readable.from(runs).map((run: () => Promise<CaseResult>) => run(), pool);
+    reports.push(reportOn(name, (await results.toArray()) as CaseResult[]));
+  }
 
   const [own, other] = reports.reverse() as [Report, Report?];
   const unasked = own.unasked + (other?.unasked ?? 0);
@@ -49,16 +55,6 @@ export async function evaluate(module: string, file: string, options: Options): 
   if (!passed)
     console.error(`The pass rate of ${percent(own.passRate)} is under the threshold of ${percent(threshold)}.`);
   return passed ? EXIT.ok : EXIT.underThreshold;
-}
-
-async function inPool<T>(jobs: (() => Promise<T>)[], size: number): Promise<T[]> {
-  const results: T[] = [];
-  const queue = jobs.entries();
-  const work = async () => {
-    for (const [index, job] of queue) results[index] = await job();
-  };
-  await Promise.all(Array.from({ length: Math.min(size, jobs.length) }, work));
-  return results;
 }
 
 function scoreOf(results: CaseResult[]) {

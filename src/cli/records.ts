@@ -8,7 +8,7 @@ import { messageOf } from '../core/text.js';
 
 const MAX_BYTES = 256 * 1024 * 1024;
 
-export interface Located<Value> {
+interface Located<Value> {
   value: Value;
   line: number;
 }

@@ -37,8 +37,6 @@ const message = z.object({
   tool_call_id: z.string().nullish(),
 });
 
-export type ChatMessage = z.input<typeof message>;
-
 /** Messages in OpenAI's chat format. Those of the system are left out. */
 export const chatLog = z.array(message).transform((messages, context) => {
   const beats: Beat[] = [];

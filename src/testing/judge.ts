@@ -30,7 +30,7 @@ const schema = scenarioSchema.extend({
   teardown: is.callable<() => unknown>().optional(),
 });
 
-export type Stage = z.output<typeof schema>;
+type Stage = z.output<typeof schema>;
 
 interface Observed extends Run {
   stage: Stage;

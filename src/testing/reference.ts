@@ -31,7 +31,7 @@ function callsOf(exchanges: Exchange[]): Exchange[] {
 }
 
 /** One way to redo a run's outcome. Only the user's code knows which is right, so a match with any will do. */
-export interface Method {
+interface Method {
   /** The fields in which a number may be an id. Most numbers are amounts, and must stay as they are. */
   idFields?: RegExp;
   /** Also makes and undoes the steps that were undone, since a step that stands may have needed them. */

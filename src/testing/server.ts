@@ -9,7 +9,7 @@ export interface Workflow {
   readonly error?: Error;
 }
 
-export type Dispatch = (command: Command, reply: (result: unknown) => Promise<void>) => void;
+type Dispatch = (command: Command, reply: (result: unknown) => Promise<void>) => void;
 
 /** A workflow task that is held open by local activities is renewed after this long, which makes them durable. */
 const HEARTBEAT = 8000;
