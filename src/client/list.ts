@@ -105,7 +105,8 @@ export async function* tasksIn(
     `WorkflowType NOT IN ('${QUESTION_WORKFLOW}', '${OUTCOME_WORKFLOW}', '${LOCK_WORKFLOW}')`,
     !(endedAfter && orContinued) && NOT_CONTINUED,
     name !== undefined && `WorkflowType IN (${quoted(name)}, '${ROLLBACK_WORKFLOW}')`,
-    endedAfter && `CloseTime > '${endedAfter.toISOString()}'`,
+    // The server's SQL stores take an open run to close at the end of time.
+    endedAfter && `CloseTime > '${endedAfter.toISOString()}' AND ExecutionStatus != 'Running'`,
     state && conditionFor(state, indexed),
     ...terms.map((term) => `BackstitchLabels = ${quoted(term)}`),
   );
