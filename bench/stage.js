@@ -18,11 +18,20 @@ export async function usageOf({ pid }) {
 
 export const percentile = (values, share) => values.toSorted((a, b) => a - b)[Math.ceil(share * values.length) - 1];
 
+/** The dev server would otherwise read its search attributes from the database at every use. */
+const AS_IN_PRODUCTION = { 'system.forceSearchAttributesCacheRefreshOnRead': false };
+
 /** A dev server on an empty database, on which `work` can start contenders. */
 export async function onStage(dynamicConfig, work) {
   const folder = mkdtempSync(join(tmpdir(), 'backstitch-bench-'));
   const database = join(folder, 'temporal.db');
-  const server = await startDevServer({ database, port: 0, uiPort: 0, dynamicConfig, progress() {} });
+  const server = await startDevServer({
+    database,
+    port: 0,
+    uiPort: 0,
+    dynamicConfig: { ...AS_IN_PRODUCTION, ...dynamicConfig },
+    progress() {},
+  });
   const { address } = server;
   const temporal = new Client({ connection: await Connection.connect({ address }) });
   const children = [];

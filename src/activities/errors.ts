@@ -58,7 +58,7 @@ export class Unavailable extends Refusal {
 
 export const isRefusal = (thrown: unknown): boolean => KIND in Object(thrown);
 
-/** Only the two errors above say that nothing happened. Whatever else a tool throws leaves its outcome unknown. */
+/** Only `Rejected` and `Unavailable` say that nothing happened. Whatever else a tool throws leaves its outcome unknown. */
 export function answerForThrown(thrown: unknown, limitAt: number): Answer {
   const { [KIND]: kind, code, details, retryAfter } = Object(thrown) as Partial<Unavailable>;
   const problem: Problem = {

@@ -8,6 +8,7 @@ import { begin } from './begin.js';
 import { logMilestones } from './milestones.js';
 import { onOutcome } from './outcome-hook.js';
 import { prepareForSaga, type Host } from './prepare.js';
+import { quickReadOf } from './quick-read.js';
 import { think } from './think.js';
 import { verify } from './verify.js';
 
@@ -27,7 +28,13 @@ export function temporalActivities(
     hasAgent: ({ name }) => Promise.resolve({ has: host.registry.agents.has(name) }),
     begin: (request) => begin(host, request, { ...execution(), ordinal: request.task }),
     prepare: async (request) => ({ entries: [await prepareForSaga(host, request)] }),
-    think: async (request) => ('omitted' in request ? { omitted: true } : think(host, request, cancellationSignal())),
+    async think(request) {
+      if ('omitted' in request) return { omitted: true };
+      const thought = await think(host, request, cancellationSignal());
+      const read = quickReadOf(request, thought);
+      if (!read || 'failure' in thought) return thought;
+      return { ...thought, entries: [...thought.entries, ...(await answer(read, Date.now() + read.timeout)).entries] };
+    },
     read(request) {
       const read = () => answer(request, Date.now() + request.timeout);
       return request.route ? whileHeartbeating(read) : read();

@@ -1,3 +1,4 @@
+import { addAbortListener, once } from 'node:events';
 import { isGrpcServiceError, WorkflowNotFoundError, type Client, type Connection } from '@temporalio/client';
 import { ValueError } from '@temporalio/common';
 import { TaskNotFound } from './errors.js';
@@ -46,6 +47,19 @@ async function eventsInUsualPages(client: Client, id: string, runId?: string): P
   return historySize < SMALL_HISTORY_BYTES ? historyLength : 0;
 }
 
+async function abortable(client: Client, signal: AbortSignal, fetchPage: () => Promise<Page>): Promise<Page> {
+  // A signal of its own for each request, since the SDK never removes its listener.
+  const own = new AbortController();
+  const listener = addAbortListener(signal, () => own.abort());
+  // A worker's connection takes no notice of a signal.
+  const aborted = once(own.signal, 'abort').then(() => Promise.reject(signal.reason as Error));
+  try {
+    return await Promise.race([client.withAbortSignal(own.signal, fetchPage), aborted]);
+  } finally {
+    listener[Symbol.dispose]();
+  }
+}
+
 interface PageOptions {
   /** By default the latest run. */
   runId?: string;
@@ -74,8 +88,7 @@ export async function* pagesOf(
     let page: Page;
     try {
       signal?.throwIfAborted();
-      // A signal of its own for each request, since the SDK never removes its listener.
-      page = await (signal ? client.withAbortSignal(AbortSignal.any([signal]), fetchPage) : fetchPage());
+      page = await (signal ? abortable(client, signal, fetchPage) : fetchPage());
     } catch (error) {
       signal?.throwIfAborted();
       throw isNotFound(error) ? notFound(client, workflowId, error) : error;

@@ -1,6 +1,7 @@
 import { awaitApprovals } from './approvals.js';
+import { requestFor } from './attempt-request.js';
 import { deliver } from './deliver.js';
-import type { Problem } from './entries.js';
+import type { Answer, Problem } from './entries.js';
 import { lockFor } from './locks.js';
 import { retryDelay } from './policy.js';
 import { effectOf, settlingOf, type Step } from './step.js';
@@ -17,7 +18,7 @@ export type StepResult =
 
 /** Takes a step that saga code or a model has called as far as it goes before the commit. */
 export async function runStep(task: Task, step: Step, runNested?: () => Promise<void>): Promise<StepResult> {
-  if (step.state !== 'pending') return resultOf(step);
+  if (step.state !== 'pending') return resultOf(step, outputOf(takeEarlyAnswer(task, step)));
   task.reserveFor(step);
   task.stopIfOutOfRoom();
 
@@ -58,10 +59,13 @@ export function drop(task: Task, step: Step, why: string): void {
 async function read(task: Task, step: Step, capture?: true): Promise<Encoded> {
   const { ports } = task;
   for (let attempt = 1; ; attempt++) {
-    const answered = await ports.read({ ...task.requestFor(step, attempt), capture });
-    task.absorb(answered);
-    const { answer } = answered;
-    if (!('problem' in answer)) return 'output' in answer ? answer.output : undefined;
+    let answer = takeEarlyAnswer(task, step);
+    if (!answer) {
+      const answered = await ports.read({ ...requestFor(task.ledger.began, step, attempt), capture });
+      task.absorb(answered);
+      answer = answered.answer;
+    }
+    if (!('problem' in answer)) return outputOf(answer);
 
     const { problem } = answer;
     const mayRetry = problem.kind !== 'rejected' && ports.budget.hasRoomForRetries;
@@ -74,6 +78,14 @@ async function read(task: Task, step: Step, capture?: true): Promise<Encoded> {
     }
   }
 }
+
+function takeEarlyAnswer({ earlyAnswers }: Task, { step }: Step): Answer | undefined {
+  const answer = earlyAnswers.get(step);
+  earlyAnswers.delete(step);
+  return answer;
+}
+
+const outputOf = (answer: Answer | undefined) => (answer?.kind === 'returned' ? answer.output : undefined);
 
 function resultOf({ state, delivery, why, output, notes }: Step, readOutput?: Encoded): StepResult {
   if (state === 'read') return { status: 'done', output: readOutput, notes };

@@ -1,3 +1,5 @@
+import ms from 'ms';
+import { isOver } from './scope.js';
 import type { Task } from './task.js';
 
 /** A task's deadline. The clock stands still while the task waits for a person. */
@@ -18,13 +20,16 @@ export class Clock {
   async keep(): Promise<void> {
     const { deadline, task } = this;
     const { ports, ledger } = task;
-    const over = () => ledger.phase === 'stopped' || ledger.phase === 'ended';
+    const over = () => isOver(ledger);
     const waiting = () => ledger.open.size > 0 || ledger.listening;
 
     while (deadline !== undefined && !over()) {
       this.runningSince = ports.now();
       if (this.spent >= deadline || !(await ports.wait(() => over() || waiting(), deadline - this.spent))) {
-        task.stop({ kind: 'deadline', message: `The task ran past its deadline of ${deadline} ms.` });
+        task.stop({
+          kind: 'deadline',
+          message: `The task ran past its deadline of about ${ms(deadline, { long: true })}.`,
+        });
         return;
       }
       this.spent = this.elapsed;

@@ -1,3 +1,4 @@
+import { requestFor } from './attempt-request.js';
 import type { Problem } from './entries.js';
 import { escalateMissingTool, isMissingTool } from './missing-tool.js';
 import { nextMove, safeRetryOf, type Move } from './settling.js';
@@ -51,7 +52,9 @@ async function attempt(task: Task, step: Step, { action, notAfter }: Move): Prom
   task.record({ type: 'sent', step: step.step, at: task.ports.now(), lookUp });
   const { attempts, doubt } = step.delivery;
   const inDoubtSince = lookUp && doubt?.since;
-  task.absorb(await task.ports.write({ ...task.requestFor(step, attempts), lookUp, inDoubtSince, notAfter }));
+  task.absorb(
+    await task.ports.write({ ...requestFor(task.ledger.began, step, attempts), lookUp, inDoubtSince, notAfter }),
+  );
 }
 
 function notLanded(last: Problem | undefined): Problem {

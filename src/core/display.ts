@@ -85,7 +85,10 @@ export const mayStand = (step: Pick<StepView, 'state' | 'effect'>): boolean =>
 /** What a terminal or a browser would act on. */
 export const UNPRINTABLE = /[\p{Cc}\p{Bidi_Control}\p{Zl}\p{Zp}]/gu;
 
-export const oneLine = (text: string): string => text.replace(UNPRINTABLE, ' ');
+export const replaceUnprintable = (text: string, by: (mark: string) => string): string =>
+  text.replace(new RegExp(UNPRINTABLE), by);
+
+export const oneLine = (text: string): string => replaceUnprintable(text, () => ' ');
 
 export const unicodeEscape = (mark: string): string => `\\u${mark.charCodeAt(0).toString(16).padStart(4, '0')}`;
 

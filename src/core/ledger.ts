@@ -107,11 +107,20 @@ export function resumeEntry({
 /** False while steps are still to be inherited. */
 export const isComplete = ({ version }: Ledger): boolean => version >= 0;
 
-export function stepOf({ steps, nextStep }: Ledger, number: number): Step {
-  // Counted from the end, since only steps from before continue-as-new can be missing.
-  const guess = steps[steps.length - (nextStep - number)];
-  const step = guess?.step === number ? guess : steps.find((each) => each.step === number);
-  if (!step) throw new Error(`The ledger is inconsistent: it has no step ${number}`);
+/** Where a step is, or would be. It takes a search, since a ledger that was carried over has gaps. */
+export function indexOf({ steps }: Ledger, number: number): number {
+  let [low, high] = [0, steps.length];
+  while (low < high) {
+    const middle = (low + high) >>> 1;
+    if ((steps[middle] as Step).step < number) low = middle + 1;
+    else high = middle;
+  }
+  return low;
+}
+
+export function stepOf(ledger: Ledger, number: number): Step {
+  const step = ledger.steps[indexOf(ledger, number)];
+  if (step?.step !== number) throw new Error(`The ledger is inconsistent: it has no step ${number}`);
   return step;
 }
 

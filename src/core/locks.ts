@@ -8,7 +8,7 @@ import type { Task } from './task.js';
 import { stepLabel } from './text.js';
 
 /** The code of a call that was not sent, since another task kept what it touches. */
-export const RESOURCE_LOCKED = 'resource_locked';
+const RESOURCE_LOCKED = 'resource_locked';
 
 const claimOf = ({ began: { origin, at, whole }, version }: Ledger): Claim => ({
   began: { origin, at, whole },
@@ -23,7 +23,11 @@ export async function lockFor(task: Task, step: Step): Promise<void> {
   const { locks } = task.ledger;
   for (const resource of step.locks ?? []) {
     if (!locks.has(resource) && locks.size >= LIMITS.locksPerTask) {
-      task.stop({ kind: 'limit', code: 'locks', message: `The task needs more than ${LIMITS.locksPerTask} locks.` });
+      task.stop({
+        kind: 'limit',
+        code: 'locks',
+        message: `The task needs more than ${LIMITS.locksPerTask} locks. Split the work up.`,
+      });
     }
     const answer = await take(task, step, resource, () => task.interrupted);
     if (answer === 'granted') continue;

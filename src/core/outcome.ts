@@ -31,14 +31,20 @@ export const isFailedWrite = (step: Step): boolean =>
   ['write', 'keep', 'nested'].includes(effectOf(step) ?? '') &&
   (step.state === 'unsent' || (step.state === 'failed' && step.delivery.problem?.kind !== 'invalid'));
 
-const remains = (ledger: Ledger) => ({
-  failed: refs(ledger, isFailedWrite),
-  kept: refs(ledger, (step) => effectOf(step) === 'keep' && step.state === 'applied'),
-  unsent: refs(
-    ledger,
-    (step) => effectOf(step) === 'irreversible' && step.state !== 'applied' && step.state !== 'reused',
-  ),
-});
+function remains(ledger: Ledger) {
+  const lastSent = new Map(ledger.landed.map(({ tool, step }) => [tool, step]));
+  // Whoever saw a malformed call listed after its repair had gone out might send it again.
+  const wasRepaired = ({ tool, step, delivery }: Step) =>
+    delivery.problem?.kind === 'invalid' && (lastSent.get(tool) ?? 0) > step;
+  return {
+    failed: refs(ledger, isFailedWrite),
+    kept: refs(ledger, (step) => effectOf(step) === 'keep' && step.state === 'applied'),
+    unsent: refs(
+      ledger,
+      (step) => effectOf(step) === 'irreversible' && !['applied', 'reused'].includes(step.state) && !wasRepaired(step),
+    ),
+  };
+}
 
 export const committed = <Output>(ledger: Ledger, output: Output): Committed<Output> => ({
   status: 'committed',

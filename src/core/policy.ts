@@ -54,6 +54,12 @@ export interface Policy {
   cache?: true;
 }
 
+export const LONGEST_QUICK_READ = 30_000;
+
+/** A read that the engine has no reason to hold back, and that can therefore run where the model's call of it was made. */
+export const isQuickRead = ({ effect, route, requires, cache, forward }: Policy): boolean =>
+  effect === 'read' && !route && !requires && !cache && forward.timeout <= LONGEST_QUICK_READ;
+
 const LONGEST_RETRY_AFTER = 3600_000;
 
 /** The wait before another try, or undefined if there is to be none. `jitter` is from 0 to 1. */

@@ -108,6 +108,8 @@ export interface ThinkRequest extends Position {
   groups: string[];
   /** The tools whose latest call was invalid. */
   repairing: string[];
+  /** The time limits of the quick reads among the known tools. */
+  quickReads?: [tool: string, timeout: number][];
 }
 
 /** A call of one of the tools that the engine itself gives the model. */
@@ -136,8 +138,11 @@ export interface Reply {
   tokens?: number;
 }
 
-export type Thought =
-  { reply: Reply; entries: Called[] } | { failure: string; retryable: boolean; retryAfter?: number };
+export type Thought<Entries = Called> =
+  { reply: Reply; entries: Entries[] } | { failure: string; retryable: boolean; retryAfter?: number };
+
+/** A reply's step may be followed by the answer to its first attempt, if it is a quick read. */
+export type ThoughtAndRead = Thought<Called | Answered>;
 
 export interface VerifyRequest {
   began: Began;
@@ -155,7 +160,7 @@ export interface AgentPorts {
   /** Resolves once the hook is sure to run. */
   notify(notification: Notification): Promise<void>;
   /** One call of the model, which is abandoned if `interrupted` comes to hold. Never rejects. */
-  think(request: ThinkRequest, interrupted: () => boolean): Promise<Thought>;
+  think(request: ThinkRequest, interrupted: () => boolean): Promise<ThoughtAndRead>;
   /** Called between turns. Where history has grown long, the task goes on in a new run and this never returns. */
   checkpoint(): Promise<void>;
   verify(request: VerifyRequest): Promise<{ objection?: string }>;

@@ -1,11 +1,11 @@
 import { configure } from 'safe-stable-stringify';
 import { LIMITS } from './limits.js';
-import { decode, isLarge, isLost, type Encoded, type Json } from './values.js';
+import { decode, isLarge, isLost, tagOf, type Encoded, type Json } from './values.js';
 
 function asJson(_name: string, value: unknown): unknown {
   if (typeof value === 'bigint') return value.toString();
   if (typeof value !== 'object' || value === null) return value;
-  return /Map|Set/.test(Object.prototype.toString.call(value)) ? [...(value as Iterable<unknown>)] : value;
+  return /^(Map|Set)$/.test(tagOf(value)) ? [...(value as Iterable<unknown>)] : value;
 }
 
 const inOrder = configure({ deterministic: false, maximumDepth: LIMITS.nesting + 1 });

@@ -1,5 +1,6 @@
 import { millisecondsOf, NOT_A_DURATION, type Duration } from './duration.js';
-import { isOver, type SagaCall } from './saga.js';
+import type { SagaCall } from './saga.js';
+import { isOver } from './scope.js';
 import { describeIssues, type Schema } from './schema.js';
 import type { Task } from './task.js';
 import { messageOf } from './text.js';

@@ -4,7 +4,7 @@ import type { Problem } from './entries.js';
 import { stepOf } from './ledger.js';
 import { LIMITS } from './limits.js';
 import { escalateMissingTool, isMissingTool } from './missing-tool.js';
-import type { Scope } from './scope.js';
+import { isOver, type Scope } from './scope.js';
 import { effectOf, type Step } from './step.js';
 import type { Task } from './task.js';
 import { messageOf } from './text.js';
@@ -46,8 +46,6 @@ export async function runSagaCode(task: Task, code: (call: SagaCall) => Promise<
   await commit(task, () => calls.throwIfFailureUnseen());
   return output;
 }
-
-export const isOver = ({ phase }: Scope): boolean => phase === 'stopped' || phase === 'ended';
 
 function encodeOrExplain(value: unknown, what: string): Encoded {
   try {

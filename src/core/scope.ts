@@ -1,10 +1,12 @@
 import type { Reason } from './entries.js';
-import { stepOf, type Ledger } from './ledger.js';
+import { indexOf, stepOf, type Ledger } from './ledger.js';
 import type { Within } from './ports.js';
 import type { Step } from './step.js';
 
 /** What succeeds or is undone as one: a task, whose scope is its ledger, or one call of a nested agent or saga. */
 export type Scope = Readonly<Pick<Ledger, 'phase' | 'reason'>>;
+
+export const isOver = ({ phase }: Scope): boolean => phase === 'stopped' || phase === 'ended';
 
 const USER_WROTE: Reason = { kind: 'cancelled', message: 'The user wrote again before it had finished.' };
 
@@ -36,10 +38,18 @@ export const qualified = (within: Within | undefined, tool: string): string =>
 export const ownName = (tool: string): string => tool.slice(tool.lastIndexOf('.') + 1);
 
 /** The steps that a nested call made, at any depth. With none given, all steps. */
-export function stepsWithin({ steps }: Ledger, call: { step: number } | undefined): Step[] {
-  if (!call) return steps;
+export function stepsWithin(ledger: Ledger, call: { step: number } | undefined): Step[] {
+  if (!call) return ledger.steps;
   const callers = new Set<number | undefined>([call.step]);
-  return steps.filter(({ step, within }) => callers.has(within) && callers.add(step));
+  const found: Step[] = [];
+  // They lie side by side, after the other calls of its turn.
+  for (let index = indexOf(ledger, call.step), step; (step = ledger.steps[index]); index++) {
+    if (callers.has(step.within)) {
+      callers.add(step.step);
+      found.push(step);
+    } else if (found.length > 0) break;
+  }
+  return found;
 }
 
 /** The nested calls that a step is in, innermost first. */

@@ -1,12 +1,12 @@
 import { Clock } from './clock.js';
 import { assumedAnswer } from './dry-run.js';
-import type { Began, Entry, Reason, Resumed } from './entries.js';
+import type { Answer, Began, Entry, Reason, Resumed } from './entries.js';
 import { apply, openLedger, type Ledger } from './ledger.js';
 import { LIMITS } from './limits.js';
-import type { AttemptRequest, Ports, Position } from './ports.js';
+import type { Ports, Position } from './ports.js';
 import { ENGINE, type Decision, type Question } from './questions.js';
 import type { NestedScope, Scope } from './scope.js';
-import { settlingOf, type Step } from './step.js';
+import type { Step } from './step.js';
 import { clip } from './text.js';
 import { sizeOf } from './values.js';
 
@@ -27,6 +27,8 @@ export class Task {
   nested?: NestedScope;
   /** In a conversation, where the user's next messages wait. */
   inbox?: { readonly hasMail: boolean };
+  /** By step: answers that came with a model's reply, until their calls are run. */
+  readonly earlyAnswers = new Map<number, Answer>();
   private readonly contextBytes: number;
   private callsInFlight = 0;
   private readonly queues = new Map<string, Promise<unknown>>();
@@ -109,7 +111,11 @@ export class Task {
 
   stopIfOutOfRoom(): void {
     if (this.ledger.steps.length > LIMITS.steps) {
-      this.stop({ kind: 'limit', code: 'steps', message: `The task made more than ${LIMITS.steps} calls.` });
+      this.stop({
+        kind: 'limit',
+        code: 'steps',
+        message: `The task made more than ${LIMITS.steps} calls. Split the work up.`,
+      });
     } else if (this.ports.budget.offloaded > LIMITS.offloadedBytesPerRun) {
       const message = `The task's large results come to more than ${LIMITS.offloadedBytesPerRun} bytes. Split the work up.`;
       this.stop({ kind: 'limit', code: 'results', message });
@@ -140,29 +146,6 @@ export class Task {
 
   async drain(): Promise<void> {
     await this.ports.wait(() => this.callsInFlight === 0);
-  }
-
-  requestFor(source: Step, attempt: number): AttemptRequest {
-    const { name, agent, variant, dryRun, context, origin, trace } = this.ledger.began;
-    const { step, tool, key, input, output, before, policy } = source;
-    return {
-      agent: agent ? name : undefined,
-      variant,
-      dryRun,
-      taskId: origin.workflowId,
-      trace,
-      context,
-      step,
-      tool,
-      key,
-      input,
-      before,
-      route: policy?.route,
-      undo: source.state === 'undoing' ? { output, overwrite: source.delivery.overwrite } : undefined,
-      attempt,
-      timeout: settlingOf(source).timeout,
-      maxResultBytes: policy?.hold ? LIMITS.heldResultBytes : undefined,
-    };
   }
 
   ask({ step, tool, key }: Step, what: Asking) {

@@ -13,7 +13,7 @@ import type {
   Notification,
   PrepareRequest,
   ThinkRequest,
-  Thought,
+  ThoughtAndRead,
   VerifyRequest,
 } from '../core/ports.js';
 import type { Question } from '../core/questions.js';
@@ -33,6 +33,9 @@ export interface Envelope {
   /** The size of history, sent to the worker and back. What the workflow reads of it directly can differ in a replay. */
   used?: Usage;
 }
+
+/** For what belongs to none of a run's tasks. */
+export const OF_NO_TASK: Envelope = { backstitch: FORMAT, task: 0 };
 
 export const isEnvelope = (value: unknown): value is Envelope =>
   isRecord(value) && typeof value.backstitch === 'number' && typeof value.task === 'number';
@@ -162,7 +165,7 @@ export interface Activities {
   begin: { request: BeginRequest; result: Beginning };
   prepare: { request: PrepareRequest; result: { entries: [Called] } };
   /** A prompt that was omitted is answered in kind, and then sent. */
-  think: { request: ThinkRequest | { omitted: true }; result: Thought | { omitted: true } };
+  think: { request: ThinkRequest | { omitted: true }; result: ThoughtAndRead | { omitted: true } };
   read: { request: AttemptRequest; result: { entries: [Answered] } };
   verify: { request: VerifyRequest; result: { objection?: string } };
   /** With the run that scheduled it, since a reset hands an attempt that was in flight out again. */

@@ -1,4 +1,4 @@
-import { unicodeEscape, UNPRINTABLE } from '../core/display.js';
+import { replaceUnprintable, unicodeEscape } from '../core/display.js';
 import type { Action, Decision, Question } from '../core/questions.js';
 import { stepLabel } from '../core/text.js';
 
@@ -6,7 +6,7 @@ import { stepLabel } from '../core/text.js';
 export function shellWord(text: string): string {
   if (/^[\w.:/@+-]+$/.test(text)) return text;
   const escape = (mark: string) => `'$'${unicodeEscape(mark)}''`;
-  return `'${text.replaceAll("'", `'\\''`).replace(UNPRINTABLE, escape)}'`;
+  return `'${replaceUnprintable(text.replaceAll("'", `'\\''`), escape)}'`;
 }
 
 /** An id that begins like an option has to come after `--`. */

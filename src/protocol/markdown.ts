@@ -1,4 +1,4 @@
-import { oneLine, unicodeEscape, UNPRINTABLE } from '../core/display.js';
+import { oneLine, replaceUnprintable, unicodeEscape } from '../core/display.js';
 import { clip } from '../core/text.js';
 
 /**
@@ -12,7 +12,7 @@ export const escaped = (text: string, length?: number): string =>
 
 /** JSON as code, in which nothing is read as markup and quotes stay straight. */
 export const code = (json: string, length: number): string =>
-  `\`${clip(json.replace(/[`|]/g, unicodeEscape).replace(UNPRINTABLE, unicodeEscape), length)}\``;
+  `\`${clip(replaceUnprintable(json.replace(/[`|]/g, unicodeEscape), unicodeEscape), length)}\``;
 
 /** The Web UI gives cells no padding. */
 export function table(header: string[], rows: string[][]): string {

@@ -46,7 +46,7 @@ export const QUESTION_WORKFLOW = 'backstitch.question';
 /** The type of the workflow that undoes a task after it has ended. */
 export const ROLLBACK_WORKFLOW = 'backstitch.rollback';
 
-/** The field of a workflow's memo in which these two say what they are about. */
+/** The field of the memo in which each of Backstitch's workflows says what it is about. */
 export const MEMO = 'backstitch';
 
 /** These tell the workflows of tasks from the others on a task queue. The last is for the user's own. */

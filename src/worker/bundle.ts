@@ -38,6 +38,7 @@ export function withOwnWorkflows(options: BundleOptions, names: Names = {}): Bun
   return {
     ...options,
     workflowInterceptorModules: [...workflowInterceptorModules, INTERCEPTORS],
+    preloadModules: [...(options.preloadModules ?? []), ownModule('shared-modules')],
     webpackConfigHook: (config) =>
       webpackConfigHook({
         ...config,

@@ -1,14 +1,13 @@
 import { activityInfo } from '@temporalio/activity';
 import type { Log } from '../activities/log.js';
-import { withTimeLimit } from '../activities/time-limit.js';
+import { runRetriedHook } from '../activities/retried-hook.js';
 import { inWords, oneLine } from '../core/display.js';
 import type { Action, Question } from '../core/questions.js';
-import { messageOf, stepLabel } from '../core/text.js';
+import { stepLabel } from '../core/text.js';
 import type { Context } from '../core/types.js';
 import { decode, type Json } from '../core/values.js';
 import type { NotifyRequest } from '../protocol/envelope.js';
 import { command, commandFor, linkTo } from '../protocol/instructions.js';
-import { HOOK_TIMEOUT } from '../protocol/names.js';
 
 /** An escalation or a request for approval. Secrets are redacted in all of it but `context`. */
 export interface Notice {
@@ -31,7 +30,7 @@ export interface Notice {
   signal: AbortSignal;
 }
 
-export interface NoticeSettings {
+interface NoticeSettings {
   onQuestion?: (notice: Notice) => unknown;
   remindAfter: number;
   uiUrl?: string;
@@ -42,7 +41,10 @@ export interface NoticeSettings {
 const WITHOUT_A_HOOK = 24 * 3600_000;
 
 /** Runs the worker's `onQuestion`. It throws for Temporal to try again. */
-export async function notify(settings: NoticeSettings, request: NotifyRequest): Promise<{ remindAfter: number }> {
+export async function announceQuestion(
+  settings: NoticeSettings,
+  request: NotifyRequest,
+): Promise<{ remindAfter: number }> {
   const { onQuestion, remindAfter, uiUrl, log } = settings;
   if (!onQuestion) return { remindAfter: WITHOUT_A_HOOK };
   const { taskId, workflowId, runId, name, labels = {}, question, input, reminder } = request;
@@ -62,15 +64,10 @@ export async function notify(settings: NoticeSettings, request: NotifyRequest): 
     link: linkTo({ uiUrl, namespace: activityInfo().namespace, workflowId, runId }),
     commands: { show: command('show', [workflowId]), ...Object.fromEntries(answers) },
   };
-  try {
-    await withTimeLimit(HOOK_TIMEOUT, undefined, (signal) => onQuestion({ ...notice, signal }));
-    return { remindAfter };
-  } catch (error) {
-    log.error(
-      { task: taskId, question: question.id, error: messageOf(error) },
-      'onQuestion failed, and will be tried again',
-    );
-  }
-  // Without the cause, since a failure's message is stored in history unredacted.
-  throw new Error("onQuestion failed. The worker's log says why.");
+  await runRetriedHook(
+    'onQuestion',
+    (signal) => onQuestion({ ...notice, signal }),
+    (error, message) => log.error({ task: taskId, question: question.id, error }, message),
+  );
+  return { remindAfter };
 }

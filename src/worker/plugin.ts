@@ -23,7 +23,7 @@ import { checkBundle, NO_WORKFLOWS, withOwnWorkflows } from './bundle.js';
 import { offloadingTo } from './external-storage.js';
 import { checkHolder, lock, unlock } from './locks.js';
 import { Metrics } from './metrics.js';
-import { notify, type Notice } from './notices.js';
+import { announceQuestion, type Notice } from './notices.js';
 import { checkReset, Loader } from './recovery.js';
 import { runtimeLog } from './runtime-logs.js';
 
@@ -94,7 +94,7 @@ export class BackstitchPlugin implements WorkerPlugin, BundlerPlugin {
     const activities = temporalActivities(
       { registry, log, meters, indexed: attributes.present, offloads },
       {
-        notify: (request) => notify({ ...notices, log }, request),
+        notify: (request) => announceQuestion({ ...notices, log }, request),
         load: (request) => loader.load(getClient(), request),
         checkReset: () => checkReset(getClient()),
         lock: (request) => lock(getClient(), log, request),
@@ -137,7 +137,8 @@ export class BackstitchPlugin implements WorkerPlugin, BundlerPlugin {
 
 /** What Backstitch needs of a worker, wherever its owner has not chosen. */
 function tuningFor(given: WorkerOptions): Partial<WorkerOptions> {
-  const { maxCachedWorkflows = Infinity } = given;
+  const workflowSlots =
+    given.maxConcurrentWorkflowTaskExecutions ?? Math.min(500, given.maxCachedWorkflows || Infinity);
   return {
     shutdownGraceTime: given.shutdownGraceTime ?? '1m',
     maxHeartbeatThrottleInterval: given.maxHeartbeatThrottleInterval ?? HEARTBEAT_TIMEOUT / 4,
@@ -145,8 +146,9 @@ function tuningFor(given: WorkerOptions): Partial<WorkerOptions> {
     stickyQueueScheduleToStartTimeout: given.stickyQueueScheduleToStartTimeout ?? '3s',
     // A model call holds a slot of each kind while it lasts, and uses next to no CPU.
     ...(!given.tuner && {
-      maxConcurrentWorkflowTaskExecutions:
-        given.maxConcurrentWorkflowTaskExecutions ?? Math.min(500, maxCachedWorkflows || Infinity),
+      maxConcurrentWorkflowTaskExecutions: workflowSlots,
+      // A workflow task that finds no poll waiting is written to the server's database and read back.
+      maxConcurrentWorkflowTaskPolls: given.maxConcurrentWorkflowTaskPolls ?? Math.min(64, workflowSlots),
       maxConcurrentLocalActivityExecutions: given.maxConcurrentLocalActivityExecutions ?? 1000,
     }),
   };

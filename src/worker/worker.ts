@@ -1,4 +1,3 @@
-import { Client } from '@temporalio/client';
 import { NativeConnection, Worker, type WorkerOptions as TemporalOptions } from '@temporalio/worker';
 import { pino } from 'pino';
 import { z } from 'zod';
@@ -86,10 +85,12 @@ export async function createWorker(options: WorkerOptions): Promise<TaskWorker> 
       await stopped;
     },
     createClient() {
-      if (users.size === 0) throw new Error('The worker has stopped. Use `createClient` of `backstitch/client`.');
-      const client = new Client({ connection, namespace, dataConverter: options.dataConverter });
+      // With what plugins have set, such as an encrypting codec.
+      const { client, options: settled } = worker;
+      if (!client || users.size === 0)
+        throw new Error('The worker has stopped. Use `createClient` of `backstitch/client`.');
       // An eager start would pass over Temporal's choice of a version.
-      const eagerStart = !options.workerDeploymentOptions?.useWorkerVersioning && !options.useVersioning;
+      const eagerStart = !settled.workerDeploymentOptions?.useWorkerVersioning && !settled.useVersioning;
       return new TaskClient(client, taskQueue, { eagerStart, close: join() });
     },
   };

@@ -6,7 +6,7 @@ import {
   type Workflow,
 } from '@temporalio/workflow';
 import { SAGA } from '../core/saga-definition.js';
-import { FORMAT, type LateRollback, type NotifyRequest, type ResultOf } from '../protocol/envelope.js';
+import { OF_NO_TASK, type LateRollback, type NotifyRequest, type ResultOf } from '../protocol/envelope.js';
 import { LOCK_WORKFLOW, type LockStart } from '../protocol/locks.js';
 import {
   ACTIVITY,
@@ -51,7 +51,7 @@ function dispatch(...args: unknown[]): Promise<unknown> {
 
 /** It may be a workflow of the user's that only newer workers have, which has to wait for one and must not be refused. */
 async function startedByHand(name: string, argument: unknown): Promise<unknown> {
-  const request = { backstitch: FORMAT, task: 0, name };
+  const request = { ...OF_NO_TASK, name };
   const { has } = await scheduleLocalActivity<ResultOf<'hasAgent'>>(
     ACTIVITY.hasAgent,
     [request],

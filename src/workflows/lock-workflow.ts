@@ -12,7 +12,7 @@ import {
 import { refOf } from '../core/keys.js';
 import { LIMITS } from '../core/limits.js';
 import type { Claim, LockAnswer } from '../core/ports.js';
-import { FORMAT, type ResultOf } from '../protocol/envelope.js';
+import { OF_NO_TASK, type ResultOf } from '../protocol/envelope.js';
 import { LOCK_SIGNAL, type LockMemo, type LockStart, type Waiter } from '../protocol/locks.js';
 import { ACTIVITY, MEMO } from '../protocol/names.js';
 import { READ_HISTORY_OPTIONS } from './activity-options.js';
@@ -89,11 +89,10 @@ export function lockWorkflow({ resource, queue: carried }: LockStart): Promise<v
         if (holder && !(await reply(holder, 'granted')) && !heldAlready) queue.release(holder);
       } else if (!holder) {
         if (!(await condition(() => queue.hasNews, LINGER)) && !queue.hasNews) return;
-      } else if (workflowInfo().historyLength > EVENTS_PER_RUN) {
+      } else if (isLong()) {
         await makeContinueAsNewFunc({ memo: memoOf(holder) })({ resource, queue: waiters } satisfies LockStart);
       } else {
         const isRare = waiters.length === 1 && patience > CHECK_AFTER;
-        const isLong = () => workflowInfo().historyLength > EVENTS_PER_RUN;
         const wake = () => queue.hasNews || isLong() || (isRare && waiters.length > 1);
         if (await condition(wake, isRare ? patience : CHECK_AFTER)) continue;
         patience = Math.min(2 * patience, LONGEST_BETWEEN_CHECKS);
@@ -102,6 +101,8 @@ export function lockWorkflow({ resource, queue: carried }: LockStart): Promise<v
     }
   });
 }
+
+const isLong = () => workflowInfo().historyLength > EVENTS_PER_RUN;
 
 /** Returns whether its workflow was still there. */
 const reply = ({ workflowId, ticket }: Waiter, answer: LockAnswer) =>
@@ -116,11 +117,7 @@ const reply = ({ workflowId, ticket }: Waiter, answer: LockAnswer) =>
 async function isDone(holder: Waiter, moot: () => boolean): Promise<boolean> {
   let done: boolean | undefined;
   const options = { ...READ_HISTORY_OPTIONS, retry: { maximumAttempts: 1 } };
-  scheduleActivity<ResultOf<'checkHolder'>>(
-    ACTIVITY.checkHolder,
-    [{ backstitch: FORMAT, task: 0, holder }],
-    options,
-  ).then(
+  scheduleActivity<ResultOf<'checkHolder'>>(ACTIVITY.checkHolder, [{ ...OF_NO_TASK, holder }], options).then(
     (result) => (done = result.done),
     () => (done = false),
   );

@@ -1,6 +1,6 @@
 import { CancellationScope, scheduleActivity, startChild } from '@temporalio/workflow';
 import type { Notification, Ports } from '../core/ports.js';
-import { FORMAT } from '../protocol/envelope.js';
+import { OF_NO_TASK } from '../protocol/envelope.js';
 import { ACTIVITY, HOOK_TIMEOUT, OUTCOME_WORKFLOW } from '../protocol/names.js';
 import { TIMEOUT_MARGIN } from './activity-options.js';
 
@@ -12,7 +12,7 @@ export async function startOutcomeHook(ports: Ports, notification: Notification)
   await CancellationScope.nonCancellable(() =>
     startChild(OUTCOME_WORKFLOW, {
       workflowId: `${OUTCOME_WORKFLOW}:${notification.escalation?.id ?? `${runId}:${ordinal}`}`,
-      args: [{ backstitch: FORMAT, task: 0, ...notification }],
+      args: [{ ...OF_NO_TASK, ...notification }],
       parentClosePolicy: 'ABANDON',
     }),
   ).catch((error: Error) => {

@@ -14,7 +14,7 @@ import { stepOf, type Ledger } from '../core/ledger.js';
 import type { Question } from '../core/questions.js';
 import { clip, stepLabel } from '../core/text.js';
 import { sizeOf } from '../core/values.js';
-import { FORMAT, type NotifyRequest, type QuestionMemo, type ResultOf } from '../protocol/envelope.js';
+import { OF_NO_TASK, type NotifyRequest, type QuestionMemo, type ResultOf } from '../protocol/envelope.js';
 import { escaped } from '../protocol/markdown.js';
 import { ACTIVITY, DECISION_SIGNAL, HOOK_TIMEOUT, MEMO, QUESTION_WORKFLOW } from '../protocol/names.js';
 import { TIMEOUT_MARGIN } from './activity-options.js';
@@ -97,7 +97,7 @@ export async function questionWorkflow(first: NotifyRequest): Promise<void> {
 }
 
 const notify = (request: NotifyRequest) =>
-  scheduleActivity<ResultOf<'notify'>>(ACTIVITY.notify, [{ backstitch: FORMAT, task: 0, ...request }], {
+  scheduleActivity<ResultOf<'notify'>>(ACTIVITY.notify, [{ ...OF_NO_TASK, ...request }], {
     startToCloseTimeout: HOOK_TIMEOUT + TIMEOUT_MARGIN,
     retry: { maximumInterval: '5 minutes' },
   });

@@ -1,5 +1,5 @@
 import { CancellationScope, patched, scheduleActivity, workflowInfo } from '@temporalio/workflow';
-import { FORMAT, type ResetVerdict, type ResultOf } from '../protocol/envelope.js';
+import { OF_NO_TASK, type ResetVerdict, type ResultOf } from '../protocol/envelope.js';
 import { ACTIVITY } from '../protocol/names.js';
 import { READ_HISTORY_OPTIONS } from './activity-options.js';
 
@@ -26,10 +26,9 @@ export class ResetGuard {
     if (this.checking || !mayBeReset || !patched(`backstitch.reset.${this.checks}`)) return;
     this.checks++;
     this.checking = CancellationScope.nonCancellable(async () => {
-      const request = { backstitch: FORMAT, task: 0 };
       const { verdict } = await scheduleActivity<ResultOf<'checkReset'>>(
         ACTIVITY.checkReset,
-        [request],
+        [OF_NO_TASK],
         READ_HISTORY_OPTIONS,
       );
       this.checkedRun = verdict.runId;

@@ -16,7 +16,7 @@ import type { LockAnswer } from '../core/ports.js';
 import { objectionTo, type Decision } from '../core/questions.js';
 import type { Task } from '../core/task.js';
 import { isRecord } from '../core/values.js';
-import { FORMAT, type ResetVerdict } from '../protocol/envelope.js';
+import { OF_NO_TASK, type ResetVerdict } from '../protocol/envelope.js';
 import { LOCK_SIGNAL, type LockReply } from '../protocol/locks.js';
 import { ACTIVITY, DECISION_SIGNAL, DECISION_UPDATE, FAILURE } from '../protocol/names.js';
 import { RECORD_OPTIONS, UNREPORTED_USAGE } from './activity-options.js';
@@ -28,9 +28,8 @@ import { Throttle } from './throttle.js';
 /** What the tasks of one workflow run share. */
 export class RunState {
   readonly budget = new Budget(UNREPORTED_USAGE);
-  readonly throttle = new Throttle(() =>
-    scheduleActivity(ACTIVITY.record, [{ backstitch: FORMAT, task: 0 }], RECORD_OPTIONS),
-  );
+  readonly throttle = new Throttle(() => scheduleActivity(ACTIVITY.record, [OF_NO_TASK], RECORD_OPTIONS));
+  readonly shield = new CancellationScope({ cancellable: false });
   readonly tasks = new Set<Task>();
   readonly signposts = new Signposts(
     this.throttle,
@@ -82,9 +81,13 @@ export class RunState {
     this.publishing.add(done);
   }
 
+  get isPublishing(): boolean {
+    return this.publishing.size > 0;
+  }
+
   /** The workflow must not end before this, or it could lose entries. */
   async published(): Promise<void> {
-    while (this.publishing.size > 0) await Promise.all(this.publishing);
+    while (this.isPublishing) await Promise.all(this.publishing);
   }
 
   stopIfClosing(task: Task): void {

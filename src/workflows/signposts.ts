@@ -20,6 +20,8 @@ import type { Throttle } from './throttle.js';
 
 const { backstitch: sink } = proxySinks<{ backstitch: { observe(observation: Observation): void } }>();
 
+const LABELS = { name: 'BackstitchLabels', type: 'KEYWORD_LIST' } as const;
+
 /** What an agent has used of its limits. It is counted up in place. */
 export interface Effort {
   turns: number;
@@ -131,11 +133,11 @@ export class Signposts {
     const values = JSON.stringify([coarse, labels]);
     if (this.posted === values) return;
     this.posted = values;
+    // An earlier task's labels must not stay on one that has none.
+    const hadLabels = workflowInfo().typedSearchAttributes.get(LABELS) !== undefined;
     upsertSearchAttributes([
       { key: { name: 'BackstitchState', type: 'KEYWORD' }, value: coarse },
-      ...(labels.length > 0
-        ? [{ key: { name: 'BackstitchLabels', type: 'KEYWORD_LIST' } as const, value: labels }]
-        : []),
+      ...(labels.length > 0 || hadLabels ? [{ key: LABELS, value: labels.length > 0 ? labels : null }] : []),
     ]);
   }
 }

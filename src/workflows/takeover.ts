@@ -65,7 +65,7 @@ export async function rollbackWorkflow({ origin, request, conversation }: LateRo
   if (conversation) {
     const { status } = ended.outcome;
     const what = status === 'rolled_back' ? 'Its writes no longer stand' : 'Only some of its writes still stand';
-    const text = `An operator has rolled back the earlier request "${conversation.request}". ${what}.`;
+    const text = `An operator has rolled back the earlier request ${JSON.stringify(conversation.request)}. ${what}.`;
     // The conversation may have ended.
     await CancellationScope.nonCancellable(() =>
       getExternalWorkflowHandle(origin.workflowId).signal(NOTICE_SIGNAL, text),

@@ -12,6 +12,7 @@ import {
 import { inWords } from '../core/display.js';
 import type { Answered, Entry } from '../core/entries.js';
 import { refOf } from '../core/keys.js';
+import { LONGEST_QUICK_READ } from '../core/policy.js';
 import type {
   AgentPorts,
   AttemptRequest,
@@ -21,7 +22,7 @@ import type {
   Ports,
   PrepareRequest,
   ThinkRequest,
-  Thought,
+  ThoughtAndRead,
   VerifyRequest,
 } from '../core/ports.js';
 import { clip } from '../core/text.js';
@@ -41,9 +42,6 @@ import type { RunState } from './run-state.js';
 /** Entries that wait for the next regular activity are sent on their own past this size, far below a payload's limit. */
 const MAX_UNRECORDED_BYTES = 512 * 1024;
 
-/** The engine decides what a cancel means, so no scope of the caller's may cut short what it does. */
-const shielded = <T>(action: () => Promise<T>) => CancellationScope.nonCancellable(action);
-
 const causeOf = (error: unknown) => clip(rootCause(error) ?? String(error));
 
 /** The engine's ports for one task, on Temporal. Entries reach history inside the inputs and results of activities. */
@@ -52,6 +50,7 @@ export class TemporalPorts implements Ports, Pick<AgentPorts, 'think' | 'verify'
   onRecord?: (entry: Entry) => void;
   private unrecorded: Entry[] = [];
   private unrecordedBytes = 0;
+  private interrupter?: Interrupter;
 
   constructor(
     private readonly run: RunState,
@@ -75,9 +74,9 @@ export class TemporalPorts implements Ports, Pick<AgentPorts, 'think' | 'verify'
     return Math.random();
   }
 
-  async wait(until: () => boolean, milliseconds?: number): Promise<boolean> {
-    if (until()) return true;
-    return shielded(() =>
+  wait(until: () => boolean, milliseconds?: number): Promise<boolean> {
+    if (until()) return Promise.resolve(true);
+    return this.shielded(() =>
       milliseconds === undefined ? condition(until).then(() => true) : condition(until, Math.max(1, milliseconds)),
     );
   }
@@ -126,6 +125,7 @@ export class TemporalPorts implements Ports, Pick<AgentPorts, 'think' | 'verify'
     try {
       return (await this.local('read', request, localOptions(request.timeout, summaryOf(request)))).entries[0];
     } catch (error) {
+      // Not recorded: the marker of the next attempt would come before it in history.
       return unanswered(request, error);
     }
   }
@@ -149,21 +149,22 @@ export class TemporalPorts implements Ports, Pick<AgentPorts, 'think' | 'verify'
     await this.regular('unlock', { claim, resources }, { ...READ_HISTORY_OPTIONS, summary: 'release locks' });
   }
 
-  async think(request: ThinkRequest, interrupted: () => boolean): Promise<Thought> {
-    const scope = new CancellationScope();
-    let finished = false;
-    void this.wait(() => finished || interrupted()).then(() => finished || scope.cancel());
+  async think(request: ThinkRequest, interrupted: () => boolean): Promise<ThoughtAndRead> {
+    if (!this.interrupter || this.interrupter.scope.consideredCancelled) this.interrupter = new Interrupter(this);
+    const { interrupter } = this;
+    interrupter.when = interrupted;
     try {
       for (;;) {
         // A replay finds nearly every reply in history, and encoding each prompt again would take most of its time.
         const prompt = workflowInfo().unsafe.isReplaying ? { omitted: true as const } : request;
-        const thought = await this.local('think', prompt, localOptions(MODEL_TIMEOUT, `turn ${request.turn}`), scope);
+        const options = localOptions(MODEL_TIMEOUT + LONGEST_QUICK_READ, `turn ${request.turn}`);
+        const thought = await this.local('think', prompt, options, interrupter.scope);
         if (!('omitted' in thought)) return thought;
       }
     } catch (error) {
       return { failure: `The model call did not finish: ${causeOf(error)}`, retryable: true };
     } finally {
-      finished = true;
+      interrupter.when = undefined;
     }
   }
 
@@ -207,19 +208,36 @@ export class TemporalPorts implements Ports, Pick<AgentPorts, 'think' | 'verify'
     scope?: CancellationScope,
   ) {
     // A local activity holds back what its workflow task has to say, such as the answer to a decision.
-    await this.run.published();
+    if (this.run.isPublishing) await this.run.published();
     const schedule = () =>
       scheduleLocalActivity<ResultOf<Name> & Envelope>(ACTIVITY[name], [{ ...this.header(), ...request }], options);
-    return this.observed(() => this.run.throttle.local(scope ? () => scope.run(schedule) : schedule, sizeOf));
+    // A model's reply can come with the result of a read.
+    const values = name === 'think' ? 2 : 1;
+    return this.observed(() => this.run.throttle.local(values, scope ? () => scope.run(schedule) : schedule));
   }
 
   private async observed<Result extends Envelope>(activity: () => Promise<Result>): Promise<Result> {
     // Awaited only after a reset, since it would otherwise cost every activity a turn of the event loop.
     const barrier = this.run.resetGuard.barrier(this.epoch);
     if (barrier) await barrier;
-    const result = await shielded(activity);
+    const result = await this.shielded(activity);
     if (result.used) this.budget.observe(result.used);
     return result;
+  }
+
+  /** The engine decides what a cancel means, so no scope of the caller's may cut short what it does. */
+  private shielded<T>(action: () => Promise<T>): Promise<T> {
+    return CancellationScope.current().cancellable ? this.run.shield.run(action) : action();
+  }
+}
+
+/** Cancels its scope once `when` holds. It serves many model calls, since a scope and a condition for each are costly. */
+class Interrupter {
+  readonly scope = new CancellationScope({ cancellable: true, parent: new CancellationScope({ cancellable: false }) });
+  when?: () => boolean;
+
+  constructor(ports: Ports) {
+    void ports.wait(() => this.when?.() ?? false).then(() => this.scope.cancel());
   }
 }
 

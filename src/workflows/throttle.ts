@@ -1,5 +1,6 @@
 import { condition } from '@temporalio/workflow';
 import { LIMITS } from '../core/limits.js';
+import { sizeOf } from '../core/values.js';
 
 /** A workflow task that sends the server 4 MB gets its workflow terminated. The rest is left for codecs. */
 const BYTES_PER_WORKFLOW_TASK = 2.5 * 1024 * 1024;
@@ -19,7 +20,9 @@ export class Throttle {
   private produced = 0;
   /** How much of `produced` is known to have reached the server. */
   private sent = 0;
-  private localsRunning = 0;
+  /** For the results of the local activities that are running. */
+  private reserved = 0;
+  private waiting = 0;
   private queue: Promise<unknown> = Promise.resolve();
 
   /** `fence` runs a regular activity, which ends the workflow task. */
@@ -33,16 +36,18 @@ export class Throttle {
     });
   }
 
-  local<T>(start: () => Promise<T>, sizeOf: (result: T) => number): Promise<T> {
-    return this.admit(LARGEST_LOCAL_RESULT, async () => {
-      this.localsRunning++;
+  /** `values` is how many values of the largest size its result can hold. */
+  local<T>(values: number, start: () => Promise<T>): Promise<T> {
+    const largest = values * LARGEST_LOCAL_RESULT;
+    return this.admit(largest, async () => {
+      this.reserved += largest;
       try {
         const result = await start();
-        this.produced += Math.min(sizeOf(result), LARGEST_LOCAL_RESULT - OVERHEAD);
+        this.produced += Math.min(sizeOf(result), largest - OVERHEAD);
         return result;
       } finally {
         this.produced += OVERHEAD;
-        this.localsRunning--;
+        this.reserved -= largest;
       }
     });
   }
@@ -56,13 +61,25 @@ export class Throttle {
     }
   }
 
-  private async admit<T>(bytes: number, start: () => Promise<T>): Promise<T> {
-    const fits = () =>
-      this.produced - this.sent + this.localsRunning * LARGEST_LOCAL_RESULT + bytes <= BYTES_PER_WORKFLOW_TASK;
+  private admit<T>(bytes: number, start: () => Promise<T>): Promise<T> {
+    // The SDK does work for every promise, so the usual case makes none.
+    return this.waiting === 0 && this.fits(bytes) ? start() : this.enqueue(bytes, start);
+  }
+
+  private fits(bytes: number): boolean {
+    return this.produced - this.sent + this.reserved + bytes <= BYTES_PER_WORKFLOW_TASK;
+  }
+
+  private async enqueue<T>(bytes: number, start: () => Promise<T>): Promise<T> {
+    this.waiting++;
     const started = this.queue.then(async () => {
-      while (!fits()) {
-        if (this.localsRunning === 0) await this.flushing(this.fence);
-        else await condition(() => fits() || this.localsRunning === 0);
+      try {
+        while (!this.fits(bytes)) {
+          if (this.reserved === 0) await this.flushing(this.fence);
+          else await condition(() => this.fits(bytes) || this.reserved === 0);
+        }
+      } finally {
+        this.waiting--;
       }
       // Wrapped, so that the queue waits for the start and not for the result.
       return { result: start() };

@@ -227,6 +227,16 @@ describe('the commit', () => {
     expect(target.effects).toEqual(['+n', '+o']);
   });
 
+  test('a malformed call counts as unsent only if no repair of it went out', async () => {
+    const malformed = { tool: 'emailUnasked', args: {} };
+    const [repaired, dropped] = [
+      scripted(malformed, call('emailUnasked', 'm'), finish()),
+      scripted(malformed, finish()),
+    ];
+    expect([(await repaired.run()).unsent, repaired.target.effects]).toEqual([[], ['+m']]);
+    expect(await dropped.run()).toMatchObject({ status: 'committed', unsent: [{ step: 1 }] });
+  });
+
   test('an expiry goes back to the model', async () => {
     const { run, target, scenes } = scripted(call('keyed', 'a'), call('emailIfApprovedSoon', 'm'), 'Done.', abort);
     await run();

@@ -1,6 +1,6 @@
 import { describe, expect, test } from '@jest/globals';
 import { defineAgent } from 'backstitch';
-import { useEngine } from '../support/harness.js';
+import { historyText, useEngine } from '../support/harness.js';
 import { abort, builtIn, call, finish, modelFor, scriptedTasks } from '../support/scripts.js';
 import { fault, gate, tools } from '../support/target.js';
 
@@ -22,6 +22,21 @@ const agent = (name, limits) => defineAgent({ name, model: modelFor, tools: all,
 const engine = useEngine({ agents: [agent('plain'), agent('tight', { transcriptChars: 6000, resultChars: 500 })] });
 const scripted = scriptedTasks(engine);
 const lastResults = (scenes) => scenes.at(-1).results;
+
+test("a turn's only read runs with the model's call, and is refused or retried like any other", async () => {
+  const { run, target, scenes, workflow } = scripted(...['x', 'y', 'z'].map((name) => call('search', name)), 'Done.');
+  target.on('read y', fault.reject).on('read z', fault.unavailable);
+  await run();
+  expect(target.requests.map(({ operation, attempt }) => `${operation} ${attempt}`)).toEqual([
+    'read x 1',
+    'read y 1',
+    'read z 1',
+    'read z 2',
+  ]);
+  const results = scenes.slice(1).map(({ results }) => results.at(-1));
+  expect(results).toMatchObject([{ result: { found: 'x' } }, { code: 'declined' }, { result: { found: 'z' } }]);
+  expect((await historyText(workflow)).match(/backstitch\.read/g)).toHaveLength(1);
+});
 
 describe('the shape of a result', () => {
   test.each([[[]], [{}], [''], [null], [undefined]])('a read that gives %j is empty', async (nothing) => {

@@ -5,7 +5,7 @@ import { scriptedModel } from 'backstitch/testing';
 import { createWorker } from 'backstitch/worker';
 import getPort from 'get-port';
 import { z } from 'zod';
-import { useEngine } from '../support/harness.js';
+import { collect, eventually, useEngine } from '../support/harness.js';
 import { gate, tools } from '../support/target.js';
 
 const prompts = [];
@@ -31,6 +31,7 @@ const booker = defineAgent({
 const engine = useEngine({
   agents: [booker],
   context: z.object({ tenant: z.string().default('none'), user: z.string().optional() }),
+  labels: ['user'],
 });
 
 describe('one id, one task', () => {
@@ -125,6 +126,40 @@ describe('the client', () => {
       expect(createWorker({ agents: [booker], address })).rejects.toMatchObject(failure),
     ]);
   });
+});
+
+test("a task with no labels is not listed under those of the workflow's last task", async () => {
+  const { startWorkflow, id } = engine.newTask();
+  await (await startWorkflow('severalSagas', [[], []], { contexts: [{ user: 'first' }, {}] })).result();
+  const ended = async () => collect(engine.tasks.list({ name: 'severalSagas' }));
+  const listed = await eventually(async () => (await ended()).find((task) => task.id === id && task.endedAt));
+  expect([listed.state, listed.labels]).toEqual(['committed', {}]);
+});
+
+describe("a worker's own client", () => {
+  test('starts a task without a poll, joins it, gives up a wait in time, and outlives the worker', async () => {
+    const worker = await engine.startWorker();
+    const tasks = worker.createClient();
+    const { id, target, workflow } = engine.newTask();
+    const slow = gate();
+    target.on('+a', slow);
+    const handle = await tasks.start('script', { id, input: ['keyed a'] });
+    const [started] = (await workflow.fetchHistory()).events;
+    expect(started.workflowExecutionStartedEventAttributes.eagerExecutionAccepted).toBe(true);
+    await expect(tasks.start('script', { id, input: [] })).rejects.toMatchObject({ name: 'TaskConflict' });
+    await slow.reached;
+    expect((await handle.wait({ timeout: 100 })).state).toBe('running');
+    slow.open();
+    await worker.shutdown();
+    expect((await tasks.run('script', { id, input: ['keyed a'] })).status).toBe('committed');
+    expect(target.effects).toEqual(['+a']);
+    await expect(tasks.get('no such task').status()).rejects.toMatchObject({ name: 'TaskNotFound' });
+    await tasks.close();
+    expect(() => worker.createClient()).toThrow('The worker has stopped');
+  });
+
+  test('is the way to an eager start that an error points to', () =>
+    expect(createClient({ eagerStart: true })).rejects.toThrow('worker.createClient()'));
 });
 
 test('with 200 tasks of two tenants at once, no context, cached read or entity crosses over', async () => {

@@ -1,4 +1,7 @@
 import { randomUUID } from 'node:crypto';
+import { writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { afterAll, beforeAll, expect } from '@jest/globals';
 import { Client, Connection } from '@temporalio/client';
@@ -99,7 +102,11 @@ async function replayFailures(temporal, ids, dataConverter) {
 
   const failures = [];
   for await (const { workflowId, error } of Worker.runReplayHistories({ workflowBundle, dataConverter }, histories)) {
-    if (error) failures.push(`${workflowId}: ${error.message}`);
+    if (!error) continue;
+    // Such a failure can be too rare to catch twice.
+    const file = join(tmpdir(), `backstitch-history-${randomUUID()}.json`);
+    writeFileSync(file, JSON.stringify(histories.filter((each) => each.workflowId === workflowId)));
+    failures.push(`${workflowId}: ${error.message} (saved as ${file})`);
   }
   return failures;
 }

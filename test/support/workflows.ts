@@ -98,9 +98,9 @@ export const writesForEver = defineSaga()(async (steps, { tool, padding = 0 }) =
 });
 
 /** A workflow of the user's own, which runs each list of moves as one task. */
-export async function severalSagas(scripts, { parallel, context } = {}) {
+export async function severalSagas(scripts, { parallel, context, contexts } = {}) {
   const run = (moves) =>
-    script.run(moves, { name: 'script', context }).then(
+    script.run(moves, { name: 'script', context: contexts?.shift() ?? context }).then(
       () => 'committed',
       (error) => (error instanceof TaskFailed ? error.outcome.status : Promise.reject(error)),
     );

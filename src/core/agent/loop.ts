@@ -1,5 +1,5 @@
 import { commit } from '../commit.js';
-import { retryDelay } from '../policy.js';
+import { isQuickRead, retryDelay } from '../policy.js';
 import type { Reply } from '../ports.js';
 import { stepsWithin } from '../scope.js';
 import { stepLabel } from '../text.js';
@@ -53,6 +53,9 @@ async function askModel(agent: WorkingAgent): Promise<Reply | undefined> {
     digest,
     groups,
     repairing,
+    quickReads: [...task.ledger.policies]
+      .filter(([, policy]) => isQuickRead(policy))
+      .map(([tool, { forward }]): [string, number] => [tool, forward.timeout]),
     facts: describeEntities(memory),
     conversation: desk.conversation,
   };
@@ -63,7 +66,10 @@ async function askModel(agent: WorkingAgent): Promise<Reply | undefined> {
 
     const thought = await ports.think({ ...task.position, ...prompt, turn: request.used.turns + 1 }, interrupted);
     if ('reply' in thought) {
-      for (const entry of thought.entries) task.absorb(entry);
+      for (const entry of thought.entries) {
+        task.absorb(entry);
+        if (entry.type === 'answered') task.earlyAnswers.set(entry.step, entry.answer);
+      }
       for (const { used } of lineOf(agent).map((each) => each.memory.request)) {
         used.turns++;
         used.calls += thought.reply.calls.length;
