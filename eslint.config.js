@@ -41,7 +41,7 @@ const layerRules = Object.entries(LAYERS).flatMap(([layer, allowed]) =>
 );
 
 export default defineConfig(
-  { ignores: ['dist'] },
+  { ignores: ['dist', '.backstitch'] },
   js.configs.recommended,
   typescript.configs.recommended,
   { languageOptions: { globals: globals.node } },

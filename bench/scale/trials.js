@@ -26,7 +26,8 @@ async function mishapsIn({ temporal }, prefix, count) {
   return mishaps;
 }
 
-async function allAtOnce(stage, job, count) {
+async function crowd(stage) {
+  const [job, count] = [{ ...AGENT, modelDelay: 3000 }, 500];
   const contender = await apart(stage);
   const { prefix, latencies, perSecond } = await measure(stage, contender, { job, count, concurrency: count });
   return {
@@ -72,19 +73,34 @@ async function growthOf(stage, job) {
 }
 
 export const TRIALS = {
-  crowd: (stage) => allAtOnce(stage, { ...AGENT, modelDelay: 3000 }, 500),
+  crowd,
 
-  burst: (stage) => allAtOnce(stage, AGENT, 5000),
+  async burst(stage) {
+    const count = 5000;
+    const worker = await stage.start('scale', ['worker']);
+    const tasks = await createClient({ address: stage.server.address, taskQueue: 'scale' });
+    const startedAt = performance.now();
+    const start = (_, n) => tasks.start('agent', { id: `burst-${n}`, input: JSON.stringify(AGENT) });
+    let [committed, mostMegabytes] = [0, 0];
+    for (const [n, handle] of (await Promise.all(Array.from({ length: count }, start))).entries()) {
+      if ((await handle.result()).status === 'committed') committed++;
+      if (n % 20 === 0) mostMegabytes = Math.max(mostMegabytes, (await usageOf(worker)).megabytes);
+    }
+    const seconds = (performance.now() - startedAt) / 1000;
+    await tasks.close();
+    const { writes } = await worker.ask('effects');
+    return { committed, writes, seconds, mostMegabytes, timeoutsAndFailures: await mishapsIn(stage, 'burst', count) };
+  },
 
   failover: async (stage) => ({
     secondsAfterDeathInWrite: await secondsToResume(stage, 'write'),
     secondsAfterDeathInModelCall: await secondsToResume(stage, 'model'),
   }),
 
-  steps: async (stage) => ({
-    ...(await growthOf(stage, { ...AGENT, calls: 'w'.repeat(1050) })),
-    ...(await growthOf(stage, { ...AGENT, type: 'saga', calls: 'rw'.repeat(525) })),
-  }),
+  async steps(stage) {
+    const job = { ...AGENT, calls: 'rw'.repeat(525) };
+    return { ...(await growthOf(stage, job)), ...(await growthOf(stage, { ...job, type: 'saga' })) };
+  },
 
   async waiting({ start, server: { address }, temporal }) {
     const count = 10_000;

@@ -19,13 +19,13 @@ import {
 } from '../core/values.js';
 import { answerForThrown, Rejected, Unavailable } from './errors.js';
 import type { LoadedTool } from './load-tool.js';
-import type { Host } from './prepare.js';
+import type { Host } from './host.js';
 import { notesOn } from './result-notes.js';
 import { withTimeLimit } from './time-limit.js';
 import type { Call, Finding } from './tool.js';
 import { traceAttempt } from './tracing.js';
 
-export interface AttemptSetting {
+interface AttemptSetting {
   /** The attempt's time limit, counted from when the server handed it out. */
   limitAt: number;
   signal?: AbortSignal;

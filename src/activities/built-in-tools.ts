@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import type { BuiltIn } from '../core/ports.js';
 
-export interface BuiltInTool {
+interface BuiltInTool {
   description: string;
   input: z.ZodType;
 }

@@ -6,13 +6,13 @@ import type { ArgsOf, InputOf, InputSchema } from './input-schema.js';
 import type { Description, Tool, ToolOptions } from './tool.js';
 
 /** The property under which a tool carries the agent or the saga that it runs. */
-export const NESTED = Symbol.for('backstitch.nested');
+const NESTED = Symbol.for('backstitch.nested');
 
 export type Nested = { agent: Agent } | { name: string; saga: SagaDefinition; tools: Record<string, unknown> };
 
 export const nestedIn = (tool: unknown): Nested | undefined => (Object(tool) as { [NESTED]?: Nested })[NESTED];
 
-export const NESTED_OPTIONS = [
+const NESTED_OPTIONS = [
   'examples',
   'availableTo',
   'approval',

@@ -1,7 +1,8 @@
 import { refOf } from '../core/keys.js';
 import { decodeOutcome } from '../core/outcome.js';
 import type { RequestOf } from '../protocol/envelope.js';
-import { contextOf, type Host } from './prepare.js';
+import type { Host } from './host.js';
+import { contextOf } from './prepare.js';
 import { runRetriedHook } from './retried-hook.js';
 
 /** Runs an agent's `onOutcome`. It throws for Temporal to try again. */

@@ -1,11 +1,10 @@
-import type { LanguageModel } from 'ai';
 import { z } from 'zod';
 import { forDryRun } from '../core/dry-run.js';
-import type { Answer, Began, Called, Needs, Problem } from '../core/entries.js';
+import type { Called, Needs, Problem } from '../core/entries.js';
 import { stepKey } from '../core/keys.js';
 import { LIMITS } from '../core/limits.js';
 import { TOOL_MISSING } from '../core/missing-tool.js';
-import type { AttemptRequest, Position, PrepareRequest } from '../core/ports.js';
+import type { Position, PrepareRequest } from '../core/ports.js';
 import { Redactor } from '../core/redactor.js';
 import { qualified } from '../core/scope.js';
 import { clip, messageOf } from '../core/text.js';
@@ -13,30 +12,12 @@ import type { Context } from '../core/types.js';
 import { decode, type Encoded } from '../core/values.js';
 import { HOOK_TIMEOUT } from '../protocol/names.js';
 import * as is from './definition-schemas.js';
-import type { LoadedAgent } from './load-agent.js';
+import type { Host } from './host.js';
 import type { LoadedTool } from './load-tool.js';
 import type { Log } from './log.js';
 import { judge } from './policy-hook.js';
-import type { Registry } from './registry.js';
 import { withTimeLimit } from './time-limit.js';
 import { validate } from './validate.js';
-
-export interface Meters {
-  onAttempt(request: AttemptRequest, answer: Answer, isRead: boolean, milliseconds: number): void;
-  onModelCall(began: Began, tool: string, validity: 'valid' | 'mended' | 'invalid'): void;
-}
-
-export interface Host {
-  registry: Registry;
-  log: Log;
-  /** In place of an agent's own, unless it returns nothing. */
-  modelFor?: (agent: LoadedAgent, isNested: boolean) => LanguageModel | undefined;
-  meters?: Meters;
-  /** Whether the namespace has Backstitch's search attributes. */
-  indexed?: () => Promise<boolean>;
-  /** Whether a value that is too large for history would go to external storage. */
-  offloads?: (value: Encoded) => boolean;
-}
 
 /** The tools that this caller has. A test that throws hides its tool. */
 export function availableTools<Tool extends LoadedTool>(tools: Map<string, Tool>, context: Context): Map<string, Tool> {

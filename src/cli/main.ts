@@ -1,6 +1,6 @@
 #!/usr/bin/env node
 import { CommanderError } from 'commander';
-import { oneLine } from '../core/display.js';
+import { oneLine } from '../core/text.js';
 import { EXIT } from './exit-codes.js';
 import { program } from './program.js';
 

@@ -1,9 +1,8 @@
 import { once } from 'node:events';
 import Table from 'cli-table3';
 import ms from 'ms';
-import { oneLine, unicodeEscape, UNPRINTABLE } from '../core/display.js';
 import { asJsonText } from '../core/readable.js';
-import { clip } from '../core/text.js';
+import { clip, oneLine, replaceUnprintable, unicodeEscape } from '../core/text.js';
 
 async function write(text: string): Promise<void> {
   if (!process.stdout.write(`${text}\n`)) await once(process.stdout, 'drain');
@@ -13,8 +12,7 @@ async function write(text: string): Promise<void> {
 export const print = (...lines: (string | false | undefined)[]): Promise<void> =>
   write(lines.flatMap((line) => (typeof line === 'string' ? oneLine(line) : [])).join('\n'));
 
-export const printJson = (value: unknown): Promise<void> =>
-  write(asJsonText(value).replace(UNPRINTABLE, unicodeEscape));
+export const printJson = (value: unknown): Promise<void> => write(replaceUnprintable(asJsonText(value), unicodeEscape));
 
 const NO_BORDERS = Object.fromEntries(
   'top top-mid top-left top-right bottom bottom-mid bottom-left bottom-right left left-mid mid mid-mid right right-mid middle'

@@ -1,7 +1,7 @@
 import { userInfo } from 'node:os';
 import { Argument, Command, Option } from 'commander';
 import { ESCALATION_ACTIONS } from '../core/questions.js';
-import { LISTED_STATES } from '../core/standing.js';
+import { LISTED_STATES } from '../core/task-state.js';
 import * as parse from './arguments.js';
 import type * as Commands from './commands/index.js';
 import { connectionOptions, setVariables } from './connection-options.js';

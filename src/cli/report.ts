@@ -1,9 +1,9 @@
 import type { LockView } from '../client/locks.js';
 import { rollbackCommand, type OpenQuestion, type TaskStatus } from '../client/status.js';
-import { inWords, mayStand, standingLabel } from '../core/display.js';
+import { mayStand, standingLabel } from '../core/display.js';
 import { isForOperator } from '../core/questions.js';
 import { asJsonText } from '../core/readable.js';
-import { clip, stepLabel } from '../core/text.js';
+import { clip, inWords, stepLabel } from '../core/text.js';
 import type { StepView } from '../core/view.js';
 import { command, commandFor, linkTo, meaningOf } from '../protocol/instructions.js';
 import { brief, indented, labelList, print, printJson, since, table } from './output.js';

@@ -70,7 +70,7 @@ export class TaskClient<Tasks extends Catalogue = Catalogue> {
     options: PlanOptions<Tasks[Name]['input']> & StatusOptions,
   ): Promise<Plan<Tasks[Name]['output']>> {
     const workflowId = DRY_RUN_PREFIX + randomUUID();
-    const args = [{ ...startOf({ ...options, id: name }), trace: activeTrace() }];
+    const args = [{ ...startOf({ ...options, id: `a dry run of ${name}` }), trace: activeTrace() }];
     await this.client.workflow.start(name, { workflowId, taskQueue: this.taskQueue, args, memo: STARTED_AS_DRY_RUN });
     return planOf(this.client, workflowId, { redacted: options.redacted });
   }

@@ -2,7 +2,7 @@ import { Readable } from 'node:stream';
 import type { Client } from '@temporalio/client';
 import { refOf } from '../core/keys.js';
 import type { Ledger } from '../core/ledger.js';
-import { mostPressing } from '../core/standing.js';
+import { mostPressing } from '../core/task-state.js';
 import { TaskNotFound } from './errors.js';
 import type { RunHistory } from './history.js';
 import { locksOf } from './locks.js';

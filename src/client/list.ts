@@ -1,6 +1,6 @@
 import type { Client } from '@temporalio/client';
 import { isEscalation } from '../core/questions.js';
-import { OPEN_STATES, OUTCOMES, type LISTED_STATES } from '../core/standing.js';
+import { OPEN_STATES, OUTCOMES, type LISTED_STATES } from '../core/task-state.js';
 import type { QuestionMemo, RollbackMemo } from '../protocol/envelope.js';
 import { LOCK_WORKFLOW } from '../protocol/locks.js';
 import { DRY_RUN_PREFIX, OUTCOME_WORKFLOW, QUESTION_WORKFLOW, ROLLBACK_WORKFLOW } from '../protocol/names.js';

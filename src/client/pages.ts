@@ -1,4 +1,5 @@
 import { addAbortListener, once } from 'node:events';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { isGrpcServiceError, WorkflowNotFoundError, type Client, type Connection } from '@temporalio/client';
 import { ValueError } from '@temporalio/common';
 import { TaskNotFound } from './errors.js';
@@ -7,10 +8,26 @@ import { undecodable } from './payloads.js';
 type Page = Awaited<ReturnType<Client['workflowService']['getWorkflowExecutionHistory']>>;
 export type HistoryEvent = NonNullable<NonNullable<Page['history']>['events']>[number];
 
-const GRPC_NOT_FOUND = 5;
+const GRPC = { notFound: 5, exhausted: 8, unavailable: 14 };
 
 export const isNotFound = (error: unknown): boolean =>
-  isGrpcServiceError(error) && Number(error.code) === GRPC_NOT_FOUND;
+  isGrpcServiceError(error) && Number(error.code) === GRPC.notFound;
+
+/** A server takes only so many long polls at once, 1,200 by default. One that is turned away waits its turn. */
+export async function inTurn<T>(poll: () => Promise<T>, signal?: AbortSignal): Promise<T> {
+  for (let lastCode; ; await sleep(1000 + Math.random() * 2000, undefined, { signal })) {
+    try {
+      return await poll();
+    } catch (error) {
+      const { code, details = '' } = [error, (error as Error).cause].find(isGrpcServiceError) ?? {};
+      const isBusy = Number(code) === GRPC.exhausted && !details.includes('larger than max');
+      // The server ends each connection after some minutes, and refusals may have used up the SDK's own retries.
+      const mayPass = Number(code) === GRPC.unavailable && lastCode !== code;
+      if (!isBusy && !mayPass) throw error;
+      lastCode = code;
+    }
+  }
+}
 
 export function unlessEnded(error: unknown): undefined {
   if (!(error instanceof WorkflowNotFoundError)) throw error;
@@ -88,7 +105,8 @@ export async function* pagesOf(
     let page: Page;
     try {
       signal?.throwIfAborted();
-      page = await (signal ? abortable(client, signal, fetchPage) : fetchPage());
+      const ask = () => (signal ? abortable(client, signal, fetchPage) : fetchPage());
+      page = await (follow ? inTurn(ask, signal) : ask());
     } catch (error) {
       signal?.throwIfAborted();
       throw isNotFound(error) ? notFound(client, workflowId, error) : error;

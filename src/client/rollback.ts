@@ -1,9 +1,8 @@
 import { WorkflowExecutionAlreadyStartedError, type Client } from '@temporalio/client';
-import { oneLine } from '../core/display.js';
 import { refOf } from '../core/keys.js';
 import type { Ledger } from '../core/ledger.js';
 import { LIMITS } from '../core/limits.js';
-import { clip } from '../core/text.js';
+import { clip, oneLine } from '../core/text.js';
 import type { StepView } from '../core/view.js';
 import type { LateRollback, RollbackMemo } from '../protocol/envelope.js';
 import { escaped } from '../protocol/markdown.js';

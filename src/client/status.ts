@@ -4,7 +4,7 @@ import { stepOf, type Decided, type Ledger } from '../core/ledger.js';
 import { decodeOutcome, type Outcome } from '../core/outcome.js';
 import type { Decision, Question } from '../core/questions.js';
 import { inspect } from '../core/readable.js';
-import { stateOf, type LedgerState } from '../core/standing.js';
+import { stateOf, type LedgerState } from '../core/task-state.js';
 import type { Step } from '../core/step.js';
 import type { Encoded } from '../core/values.js';
 import { viewOf, withValues, type StepView } from '../core/view.js';

@@ -10,11 +10,11 @@ const ASK = {
 
 /**
  * Gets every yes that the steps still need, and returns the steps that were denied. Users are asked first, so that no
- * operator is troubled with what they do not want. It also returns when the task is interrupted.
+ * operator is troubled with what they do not want. It also returns when the work is called off.
  */
 export async function awaitApprovals(task: Task, steps: Step[]): Promise<Step[]> {
   for (const who of ['user', 'operator'] as const) {
-    if (task.interrupted) break;
+    if (task.calledOff) break;
     const { kind, actions, verb } = ASK[who];
     const asked = steps.flatMap((step) => {
       const need = step.needs?.[who];
@@ -41,11 +41,11 @@ export async function awaitApprovals(task: Task, steps: Step[]): Promise<Step[]>
 
 async function awaitDecision(task: Task, step: Step, { id, kind }: Question, expiry: number): Promise<void> {
   const open = () => task.ledger.open.has(id);
-  await task.ports.wait(() => !open() || task.interrupted, expiry);
+  await task.ports.wait(() => !open() || task.calledOff, expiry);
   if (open()) {
-    if (kind === 'confirmation' && !task.interrupted)
+    if (kind === 'confirmation' && !task.calledOff)
       task.stop({ kind: 'idle', message: 'The user did not answer in time.' });
-    if (task.interrupted) task.withdraw(id);
+    if (task.calledOff) task.withdraw(id);
     else task.decide({ id, action: 'deny', by: ENGINE, reason: 'the request for approval expired' });
   }
   // A model is told of a denial and can choose again. A saga cannot.

@@ -27,7 +27,7 @@ export async function runStep(task: Task, step: Step, runNested?: () => Promise<
   if (!step.policy?.capture) return send(task, step, runNested);
   // Side by side, one write could capture the other's state and then be undone last.
   return task.oneAtATime('capture', async () => {
-    if (!task.interrupted && step.state === 'pending') await read(task, step, true);
+    if (!task.calledOff && step.state === 'pending') await read(task, step, true);
     return send(task, step);
   });
 }
@@ -36,10 +36,10 @@ async function send(task: Task, step: Step, runNested?: () => Promise<void>): Pr
   // The last look for a cancel, or for a message that was sent while the model was thinking.
   const lastLook =
     effectOf(step) === 'irreversible' || (task.inbox && effectOf(step) !== 'read' && !step.policy?.nested);
-  if (lastLook && !step.policy?.hold && !task.interrupted) await task.ports.flush();
+  if (lastLook && !step.policy?.hold && !task.calledOff) await task.ports.flush();
 
   let output: Encoded;
-  if (task.interrupted || step.state !== 'pending') drop(task, step, task.whyInterrupted);
+  if (task.calledOff || step.state !== 'pending') drop(task, step, task.whyCalledOff);
   else if (step.policy?.hold) task.record({ type: 'held', step: step.step });
   else if (effectOf(step) === 'read') output = await read(task, step);
   else if (step.policy?.nested) await runNested?.();
@@ -72,7 +72,7 @@ async function read(task: Task, step: Step, capture?: true): Promise<Encoded> {
     const delay = mayRetry
       ? retryDelay(settlingOf(step), attempt, ports.random(), step.delivery.retryAfter)
       : undefined;
-    if (delay === undefined || (await ports.wait(() => task.interrupted, delay))) {
+    if (delay === undefined || (await ports.wait(() => task.calledOff, delay))) {
       task.record({ type: 'failed', step: step.step, problem });
       return undefined;
     }

@@ -16,7 +16,7 @@ export async function commit(task: Task, verify: () => Promise<void> | void): Pr
   else task.record({ type: 'committing' });
   await task.drain();
   task.throwIfStopped();
-  if (!task.interrupted) await verify();
+  if (!task.calledOff) await verify();
   task.throwIfStopped();
   if (task.nested) return undefined;
 
@@ -24,9 +24,9 @@ export async function commit(task: Task, verify: () => Promise<void> | void): Pr
   const denied = await awaitApprovals(task, held);
   // The last look: a cancel or a message sent during a model call or `verify` is seen only after a fence.
   const atStake = held.length > 0 || (task.inbox && task.ledger.landed.length > 0);
-  if (atStake && denied.length === 0 && !task.interrupted) await task.ports.flush();
+  if (atStake && denied.length === 0 && !task.calledOff) await task.ports.flush();
   task.throwIfStopped();
-  if (denied.length > 0 || task.interrupted) {
+  if (denied.length > 0 || task.calledOff) {
     task.record({ type: 'reopened' });
     return { denied };
   }

@@ -18,7 +18,7 @@ export async function deliver(task: Task, step: Step): Promise<void> {
   const settling = settlingOf(step);
   const undoing = step.state === 'undoing';
   // A message does not call off a held call once the commit is sending them.
-  const wanted = () => undoing || !(step.policy?.hold ? task.stopped : task.interrupted);
+  const wanted = () => undoing || !(step.policy?.hold ? task.stopped : task.calledOff);
   const abandoned = () => !wanted() && !delivery.doubt;
 
   while (UNSETTLED.includes(step.state)) {

@@ -82,17 +82,5 @@ export function displayOf(ledger: Ledger): Display {
 export const mayStand = (step: Pick<StepView, 'state' | 'effect'>): boolean =>
   step.effect !== 'read' && ['sending', 'unknown', 'applied', 'undoing', 'left'].includes(step.state);
 
-/** What a terminal or a browser would act on. */
-export const UNPRINTABLE = /[\p{Cc}\p{Bidi_Control}\p{Zl}\p{Zp}]/gu;
-
-export const replaceUnprintable = (text: string, by: (mark: string) => string): string =>
-  text.replace(new RegExp(UNPRINTABLE), by);
-
-export const oneLine = (text: string): string => replaceUnprintable(text, () => ' ');
-
-export const unicodeEscape = (mark: string): string => `\\u${mark.charCodeAt(0).toString(16).padStart(4, '0')}`;
-
-export const inWords = (name: string): string => name.replaceAll('_', ' ');
-
 export const standingLabel = (step: StepView): string =>
   `${stepLabel(step)}${step.state === 'applied' ? '' : ` (${step.state})`}`;

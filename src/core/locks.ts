@@ -29,14 +29,14 @@ export async function lockFor(task: Task, step: Step): Promise<void> {
         message: `The task needs more than ${LIMITS.locksPerTask} locks. Split the work up.`,
       });
     }
-    const answer = await take(task, step, resource, () => task.interrupted);
+    const answer = await take(task, step, resource, () => task.calledOff);
     if (answer === 'granted') continue;
 
     // Neither names the holder, whose id is not for another caller's model.
     if (answer === 'deadlock') {
       const message = `A deadlock: ${stepLabel(step)} needs ${resource}, whose holder waits for a lock of this task's. Start it again under a new id.`;
       task.stop({ kind: 'deadlock', step: step.step, message });
-    } else if (!task.interrupted) {
+    } else if (!task.calledOff) {
       const message = `Not sent: another task is working on ${resource}.`;
       task.record({
         type: 'failed',

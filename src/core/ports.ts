@@ -158,9 +158,9 @@ export type Notification = { began: Began; reply: string } & (
 
 export interface AgentPorts {
   /** Resolves once the hook is sure to run. */
-  notify(notification: Notification): Promise<void>;
-  /** One call of the model, which is abandoned if `interrupted` comes to hold. Never rejects. */
-  think(request: ThinkRequest, interrupted: () => boolean): Promise<ThoughtAndRead>;
+  report(notification: Notification): Promise<void>;
+  /** One call of the model, which is abandoned if `calledOff` comes to hold. Never rejects. */
+  think(request: ThinkRequest, calledOff: () => boolean): Promise<ThoughtAndRead>;
   /** Called between turns. Where history has grown long, the task goes on in a new run and this never returns. */
   checkpoint(): Promise<void>;
   verify(request: VerifyRequest): Promise<{ objection?: string }>;

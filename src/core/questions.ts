@@ -5,7 +5,7 @@ import { clip, messageOf } from './text.js';
 import { decode, encode, isRecord, sizeOf, type Encoded } from './values.js';
 
 /** Only the engine withdraws a request, when the task has moved on. */
-export type ApprovalAction = 'approve' | 'deny' | 'confirm' | 'decline' | 'withdraw';
+type ApprovalAction = 'approve' | 'deny' | 'confirm' | 'decline' | 'withdraw';
 export const ESCALATION_ACTIONS = [
   'retry',
   'done',

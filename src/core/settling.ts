@@ -9,7 +9,7 @@ export interface Move {
   notAfter?: number;
 }
 
-export interface Situation {
+interface Situation {
   now: number;
   jitter: number;
   /** False once the task has stopped and would only have to undo this write. */

@@ -18,7 +18,7 @@ const PAGE_BYTES = 512 * 1024;
  * The entries from which another run takes over a ledger whose own run ended at `closedAt`, one for each payload.
  * Whatever was in flight then is in doubt. With `keepOutcome`, a task that has ended only says so again.
  */
-export function handOver(ledger: Ledger, closedAt: number, keepOutcome: boolean): [Resumed, ...Inherited[]] {
+export function pagesToInherit(ledger: Ledger, closedAt: number, keepOutcome: boolean): [Resumed, ...Inherited[]] {
   const { began, nextStep, asked, secrets, version, outcome } = ledger;
   const policies = [...ledger.policies].map(([tool, policy]): [string, Policy] => [tool, withoutResending(policy)]);
   const locks = [...ledger.locks.keys()].map((resource): [string, LockState] => [resource, 'asked']);

@@ -53,11 +53,11 @@ export class Task {
   }
 
   /** What has not been sent yet is no longer wanted. */
-  get interrupted(): boolean {
+  get calledOff(): boolean {
     return this.stopped || (this.inbox?.hasMail ?? false);
   }
 
-  get whyInterrupted(): string {
+  get whyCalledOff(): string {
     if (this.ledger.phase === 'stopped') return 'the task stopped';
     return this.nested?.failure ? `${this.nested.within.tool} stopped` : 'the user wrote again';
   }
@@ -177,6 +177,6 @@ export class Task {
   }
 
   withdraw(id: string): void {
-    this.decide({ id, action: 'withdraw', by: ENGINE, reason: this.whyInterrupted });
+    this.decide({ id, action: 'withdraw', by: ENGINE, reason: this.whyCalledOff });
   }
 }

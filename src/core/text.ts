@@ -16,3 +16,14 @@ export function messageOf(thrown: unknown, length?: number): string {
 }
 
 export const stepLabel = ({ step, tool }: { step: number; tool: string }): string => `${tool}, step ${step}`;
+
+/** What a terminal or a browser would act on. */
+const UNPRINTABLE = /[\p{Cc}\p{Bidi_Control}\p{Zl}\p{Zp}]/gu;
+
+export const replaceUnprintable = (text: string, by: (mark: string) => string): string => text.replace(UNPRINTABLE, by);
+
+export const oneLine = (text: string): string => replaceUnprintable(text, () => ' ');
+
+export const unicodeEscape = (mark: string): string => `\\u${mark.charCodeAt(0).toString(16).padStart(4, '0')}`;
+
+export const inWords = (name: string): string => name.replaceAll('_', ' ');

@@ -22,7 +22,7 @@ export class PreviewMissing extends Error {
   override readonly name = 'PreviewMissing';
 }
 
-export const tagOf = (value: object) => Object.prototype.toString.call(value).slice(8, -1);
+export const tagOf = (value: unknown) => Object.prototype.toString.call(value).slice(8, -1);
 
 export const isRecord = (value: unknown): value is Record<string, unknown> =>
   typeof value === 'object' && value !== null && !Array.isArray(value);

@@ -1,6 +1,5 @@
-import { replaceUnprintable, unicodeEscape } from '../core/display.js';
 import type { Action, Decision, Question } from '../core/questions.js';
-import { stepLabel } from '../core/text.js';
+import { replaceUnprintable, stepLabel, unicodeEscape } from '../core/text.js';
 
 /** One word for a shell. */
 export function shellWord(text: string): string {

@@ -1,5 +1,4 @@
-import { oneLine, replaceUnprintable, unicodeEscape } from '../core/display.js';
-import { clip } from '../core/text.js';
+import { clip, oneLine, replaceUnprintable, unicodeEscape } from '../core/text.js';
 
 /**
  * Text that stays text in the Web UI, which does not sanitise HTML. Every mark becomes a character reference, and an

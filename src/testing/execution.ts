@@ -22,7 +22,7 @@ export type Activity =
   | { name: 'verify'; request: VerifyRequest }
   | { name: 'read' | 'write'; request: AttemptRequest }
   | { name: 'record'; request?: undefined }
-  | { name: 'notify'; request: Notification };
+  | { name: 'report'; request: Notification };
 
 /** Payloads are JSON text, as in Temporal, so that nothing is shared between a workflow, its worker and its replay. */
 export interface Command {
@@ -133,8 +133,8 @@ export class Execution implements Ports, AgentPorts {
     return Promise.resolve();
   }
 
-  async think(request: ThinkRequest, interrupted: () => boolean): Promise<Thought> {
-    const thought = await this.run<Thought | undefined>({ name: 'think', request }, interrupted);
+  async think(request: ThinkRequest, calledOff: () => boolean): Promise<Thought> {
+    const thought = await this.run<Thought | undefined>({ name: 'think', request }, calledOff);
     return thought ?? { failure: 'The model call was abandoned.', retryable: true };
   }
 
@@ -142,8 +142,8 @@ export class Execution implements Ports, AgentPorts {
     return this.run({ name: 'verify', request });
   }
 
-  async notify(request: Notification): Promise<void> {
-    await this.run({ name: 'notify', request });
+  async report(request: Notification): Promise<void> {
+    await this.run({ name: 'report', request });
   }
 
   /** History has no limit here, so there is no need for a new run. */

@@ -1,4 +1,4 @@
-import { inWords } from '../core/display.js';
+import { inWords } from '../core/text.js';
 import type { Entry } from '../core/entries.js';
 import { isEscalation, type Action, type Question } from '../core/questions.js';
 import { decode, encode, isLost } from '../core/values.js';

@@ -3,7 +3,7 @@ import { z } from 'zod';
 import type { Agent } from '../activities/agent.js';
 import * as is from '../activities/definition-schemas.js';
 import { NO_LOG } from '../activities/log.js';
-import type { Host } from '../activities/prepare.js';
+import type { Host } from '../activities/host.js';
 import { Registry } from '../activities/registry.js';
 import type { Tool } from '../activities/tool.js';
 import { millisecondsOf, type Duration } from '../core/duration.js';

@@ -1,13 +1,13 @@
 import diff from 'microdiff';
 import { configure } from 'safe-stable-stringify';
 import { clip } from '../core/text.js';
-import type { Json } from '../core/values.js';
+import { tagOf, type Json } from '../core/values.js';
 
 const stringify = configure({});
 
 function asJson(_name: string, value: unknown): unknown {
   if (typeof value === 'bigint' || (typeof value === 'number' && !Number.isFinite(value))) return `${value}`;
-  const tag = Object.prototype.toString.call(value).slice(8, -1);
+  const tag = tagOf(value);
   if (tag === 'Promise') throw new TypeError('The snapshot holds a promise. An await is missing.');
   if (tag === 'Set') return [...(value as Set<unknown>)].sort((a, b) => (textOf(a) < textOf(b) ? -1 : 1));
   if (tag !== 'Map') return value;

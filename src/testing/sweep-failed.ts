@@ -1,4 +1,4 @@
-import { oneLine } from '../core/display.js';
+import { oneLine } from '../core/text.js';
 import type { Fault } from './faults.js';
 import type { Verdict } from './judge.js';
 import { show, type Difference } from './state.js';

@@ -31,7 +31,7 @@ export function simulatedWorker(world: World): (activity: Activity, reply: (resu
         return soon(() => prepareForSaga(host, activity.request));
       case 'verify':
         return soon(() => verify(host.registry, activity.request));
-      case 'notify':
+      case 'report':
         return soon(() =>
           onOutcome(host, activity.request).catch(() => world.note('onOutcome threw').then(() => null)),
         );

@@ -1,7 +1,7 @@
 import { activityInfo } from '@temporalio/activity';
 import { defaultPayloadConverter, type ExternalStorage } from '@temporalio/common';
 import type { Log } from '../activities/log.js';
-import type { Host } from '../activities/prepare.js';
+import type { Host } from '../activities/host.js';
 import { LIMITS } from '../core/limits.js';
 
 /** A large result is accepted only if it is sure to stay out of history, whose budgets count on that. */

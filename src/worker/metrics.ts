@@ -1,5 +1,5 @@
 import type { MetricMeter } from '@temporalio/common';
-import type { Meters } from '../activities/prepare.js';
+import type { Meters } from '../activities/host.js';
 import type { Registry } from '../activities/registry.js';
 import type { Answer, Began } from '../core/entries.js';
 import type { AttemptRequest } from '../core/ports.js';

@@ -1,9 +1,8 @@
 import { activityInfo } from '@temporalio/activity';
 import type { Log } from '../activities/log.js';
 import { runRetriedHook } from '../activities/retried-hook.js';
-import { inWords, oneLine } from '../core/display.js';
 import type { Action, Question } from '../core/questions.js';
-import { stepLabel } from '../core/text.js';
+import { inWords, oneLine, stepLabel } from '../core/text.js';
 import type { Context } from '../core/types.js';
 import { decode, type Json } from '../core/values.js';
 import type { NotifyRequest } from '../protocol/envelope.js';

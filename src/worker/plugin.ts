@@ -17,7 +17,6 @@ import { temporalActivities } from '../activities/temporal-activities.js';
 import { traceEnding } from '../activities/tracing.js';
 import type { Duration } from '../core/duration.js';
 import type { Observation } from '../protocol/envelope.js';
-import { HEARTBEAT_TIMEOUT } from '../protocol/names.js';
 import { AttributeWatch } from './attribute-watch.js';
 import { checkBundle, NO_WORKFLOWS, withOwnWorkflows } from './bundle.js';
 import { offloadingTo } from './external-storage.js';
@@ -26,6 +25,7 @@ import { Metrics } from './metrics.js';
 import { announceQuestion, type Notice } from './notices.js';
 import { checkReset, Loader } from './recovery.js';
 import { runtimeLog } from './runtime-logs.js';
+import { tuningFor } from './tuning.js';
 
 export interface PluginOptions extends Definitions {
   /** A pino logger. By default that of Temporal's runtime. */
@@ -133,23 +133,4 @@ export class BackstitchPlugin implements WorkerPlugin, BundlerPlugin {
     const notices = is.checkDefinition('The worker', noticeSchema, this.options);
     return { notices, registry: await (this.registry ??= Registry.load(this.options, this.log)) };
   }
-}
-
-/** What Backstitch needs of a worker, wherever its owner has not chosen. */
-function tuningFor(given: WorkerOptions): Partial<WorkerOptions> {
-  const workflowSlots =
-    given.maxConcurrentWorkflowTaskExecutions ?? Math.min(500, given.maxCachedWorkflows || Infinity);
-  return {
-    shutdownGraceTime: given.shutdownGraceTime ?? '1m',
-    maxHeartbeatThrottleInterval: given.maxHeartbeatThrottleInterval ?? HEARTBEAT_TIMEOUT / 4,
-    // How long the tasks of a dead worker wait for it before another takes them.
-    stickyQueueScheduleToStartTimeout: given.stickyQueueScheduleToStartTimeout ?? '3s',
-    // A model call holds a slot of each kind while it lasts, and uses next to no CPU.
-    ...(!given.tuner && {
-      maxConcurrentWorkflowTaskExecutions: workflowSlots,
-      // A workflow task that finds no poll waiting is written to the server's database and read back.
-      maxConcurrentWorkflowTaskPolls: given.maxConcurrentWorkflowTaskPolls ?? Math.min(64, workflowSlots),
-      maxConcurrentLocalActivityExecutions: given.maxConcurrentLocalActivityExecutions ?? 1000,
-    }),
-  };
 }

@@ -6,7 +6,7 @@ import { holds, latestRecord, latestRecords, rollbacksOf, runsOf, stillOfConcern
 import { isFinal, objectionToRollback } from '../client/rollback.js';
 import { refOf } from '../core/keys.js';
 import type { Ledger } from '../core/ledger.js';
-import { handOver } from '../core/takeover.js';
+import { pagesToInherit } from '../core/takeover.js';
 import type { RequestOf, ResultOf, RollbackMark } from '../protocol/envelope.js';
 import { ROLLBACK_SIGNAL } from '../protocol/names.js';
 
@@ -49,7 +49,7 @@ async function wasTakenOver(client: Client, { began: { origin }, version }: Ledg
 const endQuestion = (client: Client, id: string, firstExecutionRunId: string) =>
   client.workflow.getHandle(id, undefined, { firstExecutionRunId }).terminate('Its task was reset.').catch(unlessEnded);
 
-type Loaded = ReturnType<typeof handOver> | { refusal: string };
+type Loaded = ReturnType<typeof pagesToInherit> | { refusal: string };
 
 /** A load's last page may never be asked for here: its workflow can be terminated, or go to another worker. */
 const NEXT_PAGE_WITHIN = 30_000;
@@ -103,7 +103,11 @@ export class Loader {
       if (!current.closed) await client.workflow.getHandle(current.id).signal(ROLLBACK_SIGNAL, mark).catch(unlessEnded);
     }
 
-    const entries = handOver(record.ledger, record.history.closedAt ?? Date.now(), !late || isFinal(record.ledger));
+    const entries = pagesToInherit(
+      record.ledger,
+      record.history.closedAt ?? Date.now(),
+      !late || isFinal(record.ledger),
+    );
     entries[0].began = { ...entries[0].began, indexed: (await this.indexed()) || undefined };
     return entries;
   }

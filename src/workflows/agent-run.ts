@@ -33,7 +33,7 @@ export class AgentRun {
   readonly nextStart: Promise<Start>;
   /** The request that the previous run left open, until it is taken up. */
   resumed: Carried['request'];
-  private handOver!: (start: Start) => void;
+  private startNextRun!: (start: Start) => void;
   private turns = 0;
   private nextTryAt = 0;
 
@@ -45,7 +45,7 @@ export class AgentRun {
     this.memory = carried?.memory ?? newMemory(earlier);
     this.desk = new Desk(new TemporalPorts(runState(), 0), conversation !== undefined, carried?.desk);
     this.resumed = carried?.request;
-    this.nextStart = new Promise((resolve) => (this.handOver = resolve));
+    this.nextStart = new Promise((resolve) => (this.startNextRun = resolve));
   }
 
   /** Runs one request as a task. */
@@ -74,7 +74,7 @@ export class AgentRun {
         const ports: AgentPorts = {
           think: (request, interrupted) => temporal.think(request, interrupted),
           verify: (request) => temporal.verify(request),
-          notify: (notification) => startOutcomeHook(temporal, notification),
+          report: (notification) => startOutcomeHook(temporal, notification),
           sagaFor: (_, name) => nestedSaga(name),
           checkpoint: () => this.checkpoint(agent),
         };
@@ -90,7 +90,7 @@ export class AgentRun {
     // The input and the context stay, so that a second start of this id can be compared with them.
     const next = { ...this.start, conversation: this.start.conversation && {}, carried };
     if (sizeOf(next) > LIMITS.carriedBytes) return;
-    this.handOver(next);
+    this.startNextRun(next);
     await new Promise(() => undefined);
   }
 

@@ -1,11 +1,10 @@
 import { ApplicationFailure, CancellationScope, CancelledFailure } from '@temporalio/workflow';
 import type { AgentPlan } from '../core/agent/plan.js';
-import { inWords } from '../core/display.js';
 import { millisecondsOf, NOT_A_DURATION, type Duration } from '../core/duration.js';
 import type { Origin } from '../core/keys.js';
 import type { NotCommitted, Outcome } from '../core/outcome.js';
 import { CANCELLED, Task } from '../core/task.js';
-import { clip } from '../core/text.js';
+import { clip, inWords } from '../core/text.js';
 import { isRecord, type Encoded } from '../core/values.js';
 import type { BeginRequest, Carried, Closing, Start } from '../protocol/envelope.js';
 import { FAILURE } from '../protocol/names.js';
@@ -13,7 +12,7 @@ import { isDryRun, runState } from './run-state.js';
 import type { Effort } from './signposts.js';
 import { TemporalPorts } from './temporal-ports.js';
 
-export interface TaskSpec {
+interface TaskSpec {
   request: BeginRequest;
   deadline?: Duration;
   /** Set if the task began in an earlier run. */

@@ -1,8 +1,9 @@
-import { displayOf, inWords, mayStand, standingLabel } from '../core/display.js';
+import { displayOf, mayStand, standingLabel } from '../core/display.js';
+import { inWords } from '../core/text.js';
 import { stepOf, type Ledger } from '../core/ledger.js';
 import { resourcesThat } from '../core/locks.js';
 import { isForOperator, type Question } from '../core/questions.js';
-import { stateOf } from '../core/standing.js';
+import { stateOf } from '../core/task-state.js';
 import type { Step } from '../core/step.js';
 import type { Json } from '../core/values.js';
 import { viewOf } from '../core/view.js';

@@ -9,10 +9,10 @@ import {
   startChild,
   workflowInfo,
 } from '@temporalio/workflow';
-import { displayOf, inWords } from '../core/display.js';
+import { displayOf } from '../core/display.js';
 import { stepOf, type Ledger } from '../core/ledger.js';
 import type { Question } from '../core/questions.js';
-import { clip, stepLabel } from '../core/text.js';
+import { clip, inWords, stepLabel } from '../core/text.js';
 import { sizeOf } from '../core/values.js';
 import { OF_NO_TASK, type NotifyRequest, type QuestionMemo, type ResultOf } from '../protocol/envelope.js';
 import { escaped } from '../protocol/markdown.js';

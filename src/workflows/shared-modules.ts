@@ -3,7 +3,7 @@
 import '../core/agent/desk.js';
 import '../core/agent/request.js';
 import '../core/letters.js';
-import '../core/standing.js';
+import '../core/task-state.js';
 import '../core/takeover.js';
 import '../protocol/fold.js';
 import '../protocol/instructions.js';

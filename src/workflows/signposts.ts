@@ -10,7 +10,7 @@ import { REPEAT } from '../core/agent/repeats.js';
 import type { Entry } from '../core/entries.js';
 import { stepOf, type Ledger } from '../core/ledger.js';
 import { isForOperator, type Question } from '../core/questions.js';
-import { mostPressing, stateOf } from '../core/standing.js';
+import { mostPressing, stateOf } from '../core/task-state.js';
 import { effectOf } from '../core/step.js';
 import type { Observation } from '../protocol/envelope.js';
 import { HAS_RUN_A_TASK, MEMO } from '../protocol/names.js';

@@ -9,7 +9,6 @@ import {
   type ActivityOptions,
   type LocalActivityOptions,
 } from '@temporalio/workflow';
-import { inWords } from '../core/display.js';
 import type { Answered, Entry } from '../core/entries.js';
 import { refOf } from '../core/keys.js';
 import { LONGEST_QUICK_READ } from '../core/policy.js';
@@ -25,7 +24,7 @@ import type {
   ThoughtAndRead,
   VerifyRequest,
 } from '../core/ports.js';
-import { clip } from '../core/text.js';
+import { clip, inWords } from '../core/text.js';
 import { sizeOf } from '../core/values.js';
 import { FORMAT, type Activities, type Envelope, type RequestOf, type ResultOf } from '../protocol/envelope.js';
 import { ACTIVITY, HOOK_TIMEOUT, MODEL_TIMEOUT } from '../protocol/names.js';
@@ -149,10 +148,10 @@ export class TemporalPorts implements Ports, Pick<AgentPorts, 'think' | 'verify'
     await this.regular('unlock', { claim, resources }, { ...READ_HISTORY_OPTIONS, summary: 'release locks' });
   }
 
-  async think(request: ThinkRequest, interrupted: () => boolean): Promise<ThoughtAndRead> {
+  async think(request: ThinkRequest, calledOff: () => boolean): Promise<ThoughtAndRead> {
     if (!this.interrupter || this.interrupter.scope.consideredCancelled) this.interrupter = new Interrupter(this);
     const { interrupter } = this;
-    interrupter.when = interrupted;
+    interrupter.when = calledOff;
     try {
       for (;;) {
         // A replay finds nearly every reply in history, and encoding each prompt again would take most of its time.

@@ -1,4 +1,4 @@
-import { describe, expect, test } from '@jest/globals';
+import { describe, expect, jest, test } from '@jest/globals';
 import { defineAgent } from 'backstitch';
 import { createClient } from 'backstitch/client';
 import { scriptedModel } from 'backstitch/testing';
@@ -113,6 +113,24 @@ describe('the client', () => {
     for await (const event of handle.watch({ cursor: seen[3].cursor })) seen.push(event);
     expect(seen.map(words)).toEqual(['task', '1 sending', '1 applied', '2 sending', '2 applied', 'committed']);
     await expect(handle.watch({ cursor: '3' }).next()).rejects.toThrow('not a cursor');
+  });
+
+  test('goes on waiting when the server turns its long poll away', async () => {
+    const refusal = Object.assign(new Error('8 RESOURCE_EXHAUSTED'), {
+      code: 8,
+      details: 'poller limit',
+      metadata: { get: () => [] },
+    });
+    const { id, run } = engine.newTask();
+    await run('script', ['keyed a']);
+    const polls = jest.spyOn(engine.temporal.workflowService, 'getWorkflowExecutionHistory');
+    polls.mockRejectedValueOnce(refusal).mockRejectedValueOnce(refusal);
+    const handle = (await createClient({ client: engine.temporal })).get(id);
+    expect(await Promise.all([handle.result(), handle.wait()])).toMatchObject([
+      { status: 'committed' },
+      { state: 'committed' },
+    ]);
+    polls.mockRestore();
   });
 
   test('an unreachable address is an error that names it, for the worker too', async () => {

@@ -1,6 +1,5 @@
 import { Readable } from 'node:stream';
-import { oneLine } from '../../core/display.js';
-import { messageOf } from '../../core/text.js';
+import { messageOf, oneLine } from '../../core/text.js';
 import { EXIT } from '../exit-codes.js';
 import { printJson } from '../output.js';
 import type { Session } from '../session.js';

@@ -1,6 +1,5 @@
 import type { ListedTask, Stuck } from '../../client/list.js';
-import { inWords } from '../../core/display.js';
-import { stepLabel } from '../../core/text.js';
+import { inWords, stepLabel } from '../../core/text.js';
 import { labelList, print, printJson, since, table } from '../output.js';
 import type { Session } from '../session.js';
 

@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { oneLine } from '../../core/display.js';
+import { oneLine } from '../../core/text.js';
 import type { Context } from '../../core/types.js';
 import { EXIT, exitCodeOf } from '../exit-codes.js';
 import { printStatus } from '../report.js';

@@ -1,6 +1,5 @@
 import type { TaskEvent } from '../../client/events.js';
-import { inWords } from '../../core/display.js';
-import { clip, stepLabel } from '../../core/text.js';
+import { clip, inWords, stepLabel } from '../../core/text.js';
 import { exitCodeOf } from '../exit-codes.js';
 import { brief, print, printJson } from '../output.js';
 import type { Session } from '../session.js';

@@ -6,7 +6,7 @@ import { ownName } from '../scope.js';
 import { effectOf } from '../step.js';
 import { stepLabel } from '../text.js';
 import { keepLast } from './memory.js';
-import { lineOf, notify, type WorkingAgent } from './working-agent.js';
+import { lineOf, tellModel, type WorkingAgent } from './working-agent.js';
 import type { Ran } from './turns.js';
 import { brief } from './writes.js';
 
@@ -51,7 +51,7 @@ export function checkCaps(agent: WorkingAgent): void {
     } else if (spent >= Math.floor(cap * WARN_AT_SHARE)) {
       warned.push(name);
       const share = name === 'time' ? 'most of its time' : `${spent} of its ${cap} ${name}`;
-      notify(agent, `This request has used ${share}. At the limit it is rolled back, so finish or abort soon.`);
+      tellModel(agent, `This request has used ${share}. At the limit it is rolled back, so finish or abort soon.`);
     }
   }
 }
@@ -79,7 +79,7 @@ function checkRepairs(agent: WorkingAgent, calls: ModelCall[], ran: Ran[]): void
     counts.set(tool, count);
     if (count > REPAIRS)
       throw trip(agent, 'repairs', `The model's call of ${tool} was still invalid after ${REPAIRS} repairs.`);
-    if (count === REPAIRS) notify(agent, `If your next call of ${tool} is invalid too, the task is rolled back.`);
+    if (count === REPAIRS) tellModel(agent, `If your next call of ${tool} is invalid too, the task is rolled back.`);
   }
   request.invalid = [...counts].slice(-CALLS_REMEMBERED);
 }
@@ -104,6 +104,6 @@ function checkStaleness(agent: WorkingAgent, ran: Ran[]): void {
     throw trip(agent, 'no_progress', 'The model kept making the same calls, with the same results.');
   }
   if (request.staleTurns === 1) {
-    notify(agent, `${REPEATING_NOTICE} Do something else, or the task is rolled back.`);
+    tellModel(agent, `${REPEATING_NOTICE} Do something else, or the task is rolled back.`);
   }
 }

@@ -8,7 +8,7 @@ import { viewOf } from '../view.js';
 import { checkCaps, checkProgress } from './breakers.js';
 import { describeEntities } from './entities.js';
 import { undoSagaOf } from './undo.js';
-import { hear, lineOf, notify, type WorkingAgent } from './working-agent.js';
+import { hear, lineOf, tellModel, type WorkingAgent } from './working-agent.js';
 import { trim } from './trim.js';
 import { Turns, type Ending } from './turns.js';
 import { noteWrite, unansweredTools } from './unanswered.js';
@@ -35,7 +35,7 @@ export async function runAgent(agent: WorkingAgent): Promise<Encoded> {
     checkProgress(agent, reply.calls, steps);
 
     if (!ending) continue;
-    if ('reminder' in ending) notify(agent, ending.reminder);
+    if ('reminder' in ending) tellModel(agent, ending.reminder);
     else if ('question' in ending) await askUser(agent, ending.question);
     else if (await tryToCommit(agent, ending.output)) return ending.output;
     else turns.forgetReads();
@@ -45,7 +45,7 @@ export async function runAgent(agent: WorkingAgent): Promise<Encoded> {
 /** Undefined if a message came first. */
 async function askModel(agent: WorkingAgent): Promise<Reply | undefined> {
   const { task, ports, plan, memory, desk } = agent;
-  const interrupted = () => task.interrupted;
+  const calledOff = () => task.calledOff;
   const { transcript, digest, groups, request } = memory;
   const repairing = request.invalid.map(([tool]) => tool);
   const prompt = {
@@ -64,7 +64,7 @@ async function askModel(agent: WorkingAgent): Promise<Reply | undefined> {
     task.throwIfStopped();
     if (desk.hasMail) return undefined;
 
-    const thought = await ports.think({ ...task.position, ...prompt, turn: request.used.turns + 1 }, interrupted);
+    const thought = await ports.think({ ...task.position, ...prompt, turn: request.used.turns + 1 }, calledOff);
     if ('reply' in thought) {
       for (const entry of thought.entries) {
         task.absorb(entry);
@@ -77,7 +77,7 @@ async function askModel(agent: WorkingAgent): Promise<Reply | undefined> {
       }
       return thought.reply;
     }
-    if (interrupted()) continue;
+    if (calledOff()) continue;
     const delay = thought.retryable
       ? retryDelay(plan.modelRetry, tries, task.ports.random(), thought.retryAfter)
       : undefined;
@@ -87,7 +87,7 @@ async function askModel(agent: WorkingAgent): Promise<Reply | undefined> {
         message: thought.failure,
         code: thought.retryable ? undefined : 'provider_refused',
       });
-    await task.ports.wait(interrupted, delay);
+    await task.ports.wait(calledOff, delay);
   }
 }
 
@@ -113,12 +113,12 @@ async function askUser(agent: WorkingAgent, question: string): Promise<void> {
   const { task, desk, plan } = agent;
   // A message that was sent before the question must not pass for its answer.
   await task.ports.flush();
-  if (task.interrupted) return notify(agent, `Your question was not shown, since ${task.whyInterrupted}.`);
+  if (task.calledOff) return tellModel(agent, `Your question was not shown, since ${task.whyCalledOff}.`);
   task.record({ type: 'listening', on: true });
   desk.say('question', question);
   task.ports.publish();
-  await task.ports.wait(() => task.interrupted, plan.idleTimeout);
-  if (!task.interrupted) task.stop({ kind: 'idle', message: 'The user did not answer in time.' });
+  await task.ports.wait(() => task.calledOff, plan.idleTimeout);
+  if (!task.calledOff) task.stop({ kind: 'idle', message: 'The user did not answer in time.' });
   task.record({ type: 'listening', on: false });
 }
 
@@ -142,6 +142,6 @@ async function tryToCommit(agent: WorkingAgent, output: Encoded): Promise<boolea
       causes.push(`Its saga cannot stand without it, so these were undone: ${undone.map(stepLabel).join('; ')}.`);
   }
   const state = 'The task has not committed, your reply was not shown, and any other queued calls are still queued.';
-  notify(agent, `${causes.join(' ') || 'The user wrote again.'} ${state} ${CHOOSE}`);
+  tellModel(agent, `${causes.join(' ') || 'The user wrote again.'} ${state} ${CHOOSE}`);
   return false;
 }

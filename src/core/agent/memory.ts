@@ -20,7 +20,7 @@ export interface Memory {
 }
 
 /** The part that starts afresh with each request. */
-export interface RequestMemory {
+interface RequestMemory {
   used: { turns: number; calls: number; tokens: number };
   warned: string[];
   /** Hashes of the latest calls with their results. */

@@ -36,7 +36,7 @@ export async function runNested(parent: WorkingAgent, step: Step): Promise<void>
   }
   scope.progress = 'ended';
   task.nested = outer;
-  if (scope.failure) await takeBack(task, step, scope.failure);
+  if (scope.failure) await undoNested(task, step, scope.failure);
 }
 
 function agentFor(
@@ -81,7 +81,7 @@ async function runSaga(parent: WorkingAgent, step: Step, name: string): Promise<
 }
 
 /** The caller is told that the call had no effect, so where that cannot be made true, the whole task stops. */
-async function takeBack(task: Task, step: Step, { message, code }: Reason): Promise<void> {
+async function undoNested(task: Task, step: Step, { message, code }: Reason): Promise<void> {
   if (task.ledger.phase !== 'stopped' && !(await undoWithin(task, step))) {
     task.stop({
       kind: 'step_failed',

@@ -8,7 +8,7 @@ import { closeEntities } from './entities.js';
 import { runAgent } from './loop.js';
 import { addOnce, newRequestMemory } from './memory.js';
 import { rememberWrites } from './repeats.js';
-import { notify, type WorkingAgent } from './working-agent.js';
+import { tellModel, type WorkingAgent } from './working-agent.js';
 import { announceWaits } from './waits.js';
 import { describeWrite, standingWrites } from './writes.js';
 
@@ -27,7 +27,7 @@ export async function serveRequest(agent: WorkingAgent): Promise<Outcome<Encoded
       ? desk.say('final', asText(outcome.output))
       : desk.say(outcome.reason.kind === 'handover' ? 'handover' : outcome.status);
   if (desk.conversation) closeRequest(agent, outcome);
-  if (plan.onOutcome) await ports.notify({ began: task.ledger.began, outcome, reply });
+  if (plan.onOutcome) await ports.report({ began: task.ledger.began, outcome, reply });
   return outcome;
 }
 
@@ -44,7 +44,10 @@ function closeRequest(agent: WorkingAgent, outcome: Outcome): void {
       steps.slice(-STEPS_LISTED).map(describe).join('; ') || 'none';
     const undone = task.ledger.steps.filter(({ state }) => state === 'undone');
     const fate = `Writes undone: ${list(undone, stepLabel)}. Writes that stand: ${list(standing, describeWrite)}.`;
-    notify(agent, `The last request ended without a commit. ${fate} Nothing else was sent. ${outcome.reason.message}`);
+    tellModel(
+      agent,
+      `The last request ended without a commit. ${fate} Nothing else was sent. ${outcome.reason.message}`,
+    );
   }
   for (const step of standing) addOnce(memory.succeeded, step.tool);
   rememberWrites(memory, standing);

@@ -42,7 +42,7 @@ export class Turns {
     let ending: Ending | undefined;
     /** What follows a failed write was planned on its success. */
     let failure: string | undefined;
-    const skip = () => (task.interrupted ? task.whyInterrupted : failure);
+    const skip = () => (task.calledOff ? task.whyCalledOff : failure);
 
     for (const batch of this.batches(calls)) {
       const ran = await Promise.all(

@@ -32,7 +32,7 @@ export async function undoLatest(agent: WorkingAgent, count: number): Promise<Sh
   // The last look, as before any write in a conversation.
   if (task.inbox) await task.ports.flush();
   for (const [index, call] of latest.entries()) {
-    if (task.interrupted) return error(`Only the latest ${index} were undone, since ${task.whyInterrupted}.`);
+    if (task.calledOff) return error(`Only the latest ${index} were undone, since ${task.whyCalledOff}.`);
     if (!(await undoCall(agent, call, 'the model withdrew it'))) return error('The task stopped.');
   }
   return success(`Undone, or no longer queued: ${latest.map(stepLabel).join('; ')}.`);

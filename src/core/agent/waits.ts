@@ -30,7 +30,7 @@ export async function announceWaits(agent: WorkingAgent): Promise<void> {
     const reply = desk.sayToAll(kind);
     task.ports.publish();
     for (const escalation of plan.onOutcome ? fresh.filter(isEscalation) : []) {
-      await ports.notify({ began: ledger.began, escalation, reply });
+      await ports.report({ began: ledger.began, escalation, reply });
     }
   }
 }

@@ -19,7 +19,7 @@ export interface WorkingAgent {
 export const lineOf = (agent: WorkingAgent): WorkingAgent[] =>
   agent.parent ? [agent, ...lineOf(agent.parent)] : [agent];
 
-export function notify({ memory }: WorkingAgent, text: string): void {
+export function tellModel({ memory }: WorkingAgent, text: string): void {
   memory.transcript.push({ role: 'notice', text });
 }
 
