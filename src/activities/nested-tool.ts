@@ -12,7 +12,7 @@ export type Nested = { agent: Agent } | { name: string; saga: SagaDefinition; to
 
 export const nestedIn = (tool: unknown): Nested | undefined => (Object(tool) as { [NESTED]?: Nested })[NESTED];
 
-const NESTED_OPTIONS = [
+export const NESTED_OPTIONS = [
   'examples',
   'availableTo',
   'approval',

@@ -1,6 +1,7 @@
 import { configure } from 'safe-stable-stringify';
 import { LIMITS } from './limits.js';
-import { decode, isLarge, isLost, tagOf, type Encoded, type Json } from './values.js';
+import { tagOf } from './value-shape.js';
+import { decode, isLarge, isLost, type Encoded, type Json } from './values.js';
 
 function asJson(_name: string, value: unknown): unknown {
   if (typeof value === 'bigint') return value.toString();

@@ -1,6 +1,7 @@
 import { parse, stringify } from 'devalue';
 import { LIMITS } from './limits.js';
 import { messageOf } from './text.js';
+import { dataOf, isBuiltIn, isInstance, isPlainJson } from './value-shape.js';
 
 export type Json = null | boolean | number | string | Json[] | { [key: string]: Json };
 
@@ -22,47 +23,8 @@ export class PreviewMissing extends Error {
   override readonly name = 'PreviewMissing';
 }
 
-export const tagOf = (value: unknown) => Object.prototype.toString.call(value).slice(8, -1);
-
 export const isRecord = (value: unknown): value is Record<string, unknown> =>
   typeof value === 'object' && value !== null && !Array.isArray(value);
-
-/** Compares no prototypes, since values cross realms on their way into the sandbox. */
-function isPlainObject(value: object): boolean {
-  const prototype = Object.getPrototypeOf(value) as object | null;
-  return tagOf(value) === 'Object' && (prototype === null || Object.getPrototypeOf(prototype) === null);
-}
-
-function isPlainJson(value: unknown, seen: Set<object>, depth: number): boolean {
-  if (typeof value === 'number') return Number.isFinite(value) && !Object.is(value, -0);
-  if (typeof value !== 'object' || value === null)
-    return value === null || ['string', 'boolean'].includes(typeof value);
-  if (depth > LIMITS.nesting) throw new RangeError(`it is nested more than ${LIMITS.nesting} levels deep`);
-  if (seen.has(value)) return false;
-  seen.add(value);
-  if (ArrayBuffer.isView(value)) return false;
-  const children: unknown[] = /^(Map|Set)$/.test(tagOf(value)) ? [...(value as Set<unknown>)] : Object.values(value);
-  let plain = Array.isArray(value)
-    ? children.length === value.length
-    : isPlainObject(value) && !('$value' in value) && !('$lost' in value) && !('$large' in value);
-  // Every child is visited, for the limit on nesting.
-  for (const child of children) plain = isPlainJson(child, seen, depth + 1) && plain;
-  return plain;
-}
-
-const BUILT_IN = /^(Date|RegExp|Map|Set|URL|URLSearchParams|DataView|ArrayBuffer|\w*Array)$/;
-
-/** The data in a class instance: what its `toJSON` gives, or else its fields and getters. */
-function dataOf(instance: Record<string, unknown>): unknown {
-  if (typeof instance.toJSON === 'function') return (instance.toJSON as () => unknown)();
-  const names = [...(tagOf(instance) === 'Error' ? ['name', 'message'] : []), ...Object.keys(instance)];
-  for (let from: unknown = instance; from && Object.getPrototypeOf(from); from = Object.getPrototypeOf(from)) {
-    for (const [name, property] of Object.entries(Object.getOwnPropertyDescriptors(from))) {
-      if (property.get && name !== 'stack') names.push(name);
-    }
-  }
-  return Object.fromEntries(names.map((name) => [name, instance[name]]));
-}
 
 const { Buffer: NodeBuffer } = globalThis as { Buffer?: { from(bytes: Uint8Array): Uint8Array } };
 
@@ -74,9 +36,7 @@ const AS_DATA = {
   ...EXACT,
   Data(value: unknown) {
     if (typeof value === 'function' || typeof value === 'symbol') return [undefined];
-    if (!isRecord(value) || BUILT_IN.test(tagOf(value))) return false;
-    const ordinary = isPlainObject(value) && typeof value.toJSON !== 'function';
-    return ordinary && Object.getOwnPropertySymbols(value).length === 0 ? false : [dataOf(value)];
+    return isInstance(value) && [dataOf(value)];
   },
 };
 
@@ -100,7 +60,7 @@ interface EncodeOptions {
 
 export function encode(value: unknown, { maxBytes = LIMITS.valueBytes, exact }: EncodeOptions = {}): Encoded {
   if (value === undefined) return undefined;
-  const encoded = isPlainJson(value, new Set(), 0) ? value : { $value: stringify(value, exact ? EXACT : AS_DATA) };
+  const encoded = isPlainJson(value, maxBytes) ? value : { $value: stringify(value, exact ? EXACT : AS_DATA) };
   const bytes = sizeOf(encoded);
   if (bytes > maxBytes) throw new RangeError(`it takes ${bytes} bytes, and the limit is ${maxBytes}`);
   return copy(encoded);
@@ -122,6 +82,8 @@ export function encodeResult(value: unknown, maxBytes: number = LIMITS.valueByte
   }
 }
 
+const FIELDS_TRIED = 10_000;
+
 function salvage(value: unknown, maxBytes: number): Encoded {
   const attempt = <T>(action: () => T) => {
     try {
@@ -131,11 +93,13 @@ function salvage(value: unknown, maxBytes: number): Encoded {
     }
   };
   return attempt(() => {
-    if (!isRecord(value) || BUILT_IN.test(tagOf(value))) return undefined;
-    const fields = Object.keys(value).map((name) => ({
-      name,
-      bytes: attempt(() => sizeOf([name, encode(value[name])])) ?? Infinity,
-    }));
+    if (!isRecord(value) || isBuiltIn(value)) return undefined;
+    const fields = Object.keys(value)
+      .slice(0, FIELDS_TRIED)
+      .map((name) => ({
+        name,
+        bytes: attempt(() => sizeOf([name, encode(value[name])])) ?? Infinity,
+      }));
     let room = maxBytes / 2;
     const kept = fields.sort((a, b) => a.bytes - b.bytes).filter(({ bytes }) => (room -= bytes) >= 0);
     return encode(Object.fromEntries(kept.map(({ name }) => [name, value[name]])), { maxBytes });

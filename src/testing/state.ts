@@ -1,7 +1,8 @@
 import diff from 'microdiff';
 import { configure } from 'safe-stable-stringify';
 import { clip } from '../core/text.js';
-import { tagOf, type Json } from '../core/values.js';
+import { tagOf } from '../core/value-shape.js';
+import type { Json } from '../core/values.js';
 
 const stringify = configure({});
 

@@ -75,6 +75,27 @@ test('nesting past the limit is refused, with or without a value that is not JSO
   expect(() => encode([1n, deep])).toThrow('nested more than 200 levels');
 });
 
+test.each([
+  ['repeats a text', () => Array(1e5).fill('x'.repeat(1e5))],
+  ['doubles at each level', () => Array.from({ length: 60 }).reduce((part) => [part, part], ['x'.repeat(100)])],
+  ['is nearly all holes', () => Array(2 ** 31)],
+  ['hides behind toJSON', () => ({ toJSON: () => Array(2 ** 31) })],
+  ['is bytes', () => new Uint8Array(1e8)],
+])('a value that would exhaust memory is refused, and its id kept, if it %s', (_, huge) => {
+  expect(encodeResult({ id: 'a', rest: huge() })).toEqual({
+    $lost: 'it takes over 8650752 bytes, and the limit is 262144',
+    kept: { id: 'a' },
+  });
+});
+
+test('shared parts and circles are stored, however large an instance is inside', () => {
+  const shared = { text: 'x'.repeat(1000) };
+  const order = { lines: Array(1000).fill(shared), total: { inner: Array(2 ** 31), toJSON: () => 5 } };
+  order.itself = order;
+  const stored = decode(encode(order));
+  expect([stored.lines[999], stored.total, stored.itself === stored]).toEqual([shared, 5, true]);
+});
+
 test('a key depends on every part of its step, and not on the order of fields', () => {
   const origin = { namespace: 'default', workflowId: 'trip-42', runId: 'run', ordinal: 1 };
   const key = stepKey(origin, 1, 'charge', { a: 1, b: 2 });
