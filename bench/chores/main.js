@@ -87,14 +87,14 @@ await onStage({}, async ({ server: { address }, database, start }) => {
       3,
       (writes) => {
         function scenario() {
-          const records = new Map();
-          const execute = ({ n }) => void records.set(n, true);
-          const compensate = { idempotent: true, execute: ({ input }) => void records.delete(input.n) };
+          const entries = new Map();
+          const execute = ({ n }, { key }) => void entries.set(key, n);
+          const compensate = { idempotent: true, execute: ({ input }, { key }) => void entries.set(key, -input.n) };
           return {
             agent: { ...agent, tools: { write: { ...tools.write, execute, compensate } } },
             model: agent.model,
             input: JSON.stringify(jobOf('w'.repeat(writes))),
-            snapshot: () => [...records.keys()].sort(),
+            snapshot: () => [...entries.values()].reduce((sum, n) => sum + n, 0),
           };
         }
         return medianTime(() => sweep(scenario), 1);
