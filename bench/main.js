@@ -64,12 +64,12 @@ async function contest(stage, contenders, { job, isAboutSize }, modelDelay) {
   return Object.fromEntries(Object.entries(runs).map(([name, each]) => [name, summaryOf(each)]));
 }
 
-const ratiosIn = (setting, { workloads, dynamicConfig, remoteClient, modelDelay }) =>
+const ratiosIn = (setting, { workloads, dynamicConfig, remoteClient, modelDelay, env }) =>
   onStage(dynamicConfig, async (stage) => {
     const started = new Map();
     async function contender(name) {
       if (!started.has(name)) {
-        const worker = await stage.start(name, remoteClient ? ['worker'] : ['worker', 'client']);
+        const worker = await stage.start(name, remoteClient ? ['worker'] : ['worker', 'client'], env);
         started.set(name, { name, worker, client: remoteClient ? await stage.start(name, ['client']) : worker });
       }
       return started.get(name);

@@ -22,6 +22,7 @@ export const SETTINGS = {
     workloads: TIMED,
     dynamicConfig: { 'system.enableActivityEagerExecution': false, 'system.enableEagerWorkflowStart': false },
   },
+  'others-tuned': { workloads: TIMED, env: { TUNED: '1' } },
   'model-2s': { workloads: AGENTS, modelDelay: 2000 },
   'model-20s': { workloads: AGENTS, modelDelay: 20_000 },
 };

@@ -1,8 +1,7 @@
-import { fileURLToPath } from 'node:url';
-import * as sdk from '@temporalio/client';
-import { NativeConnection, Worker } from '@temporalio/worker';
+import * as clientSdk from '@temporalio/client';
+import * as workerSdk from '@temporalio/worker';
 import { z } from 'zod';
-import { plainClient } from '../plain-client.js';
+import { plainClient, plainWorker } from '../plain-temporal.js';
 import { DESCRIPTIONS, INSTRUCTIONS, model, target } from '../world.js';
 
 const schema = z.object({ n: z.number().int(), bytes: z.number().int() });
@@ -27,10 +26,7 @@ const activities = {
   undo: async (input, key) => target.undo(input, key),
 };
 
-export async function startWorker({ address, taskQueue }) {
-  const connection = await NativeConnection.connect({ address });
-  const workflowsPath = fileURLToPath(new URL('./workflows.js', import.meta.url));
-  void (await Worker.create({ connection, taskQueue, workflowsPath, activities })).run();
-}
+export const startWorker = (place) =>
+  plainWorker(workerSdk, place, new URL('./workflows.js', import.meta.url), { activities });
 
-export const connect = (place) => plainClient(sdk, place);
+export const connect = (place, worker) => plainClient(clientSdk, place, worker);
