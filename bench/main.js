@@ -13,7 +13,7 @@ const options = program
   .addOption(new Option('--setting <names...>').choices(Object.keys(SETTINGS)).default(['default']))
   .addOption(new Option('--workload <names...>').choices(Object.keys(WORKLOADS)))
   .option('--rounds <count>', 'the runs of which the median counts', count, 3)
-  .option('--tasks <count>', 'in one run, unless the model is slow', count, 192)
+  .option('--seconds <count>', 'about how long one run lasts, unless the model is slow', count, 10)
   .option('--concurrency <count>', 'tasks in flight', count, 32)
   .option('--json', "end with a line that holds the ratios: the first setting's, and each one's under `settings`")
   .parse()
@@ -36,7 +36,7 @@ function summaryOf(runs) {
     ),
     'p50 ms': rounded(percentile(latencies, 0.5)),
     'p99 ms': rounded(percentile(latencies, 0.99)),
-    'alone ms': runs[0].alone && rounded(median(runs, (run) => run.alone)),
+    ...(runs[0].alone && { 'alone ms': rounded(median(runs, (run) => run.alone)) }),
     events: median(runs, (run) => run.events),
     bytes: median(runs, (run) => run.bytes),
     'server CPU ms': rounded(median(runs, (run) => run.serverCpu)),
@@ -44,24 +44,33 @@ function summaryOf(runs) {
   };
 }
 
+/** Warms a contender up, and gives the load of each of its runs. */
+async function loadFor(stage, contender, { job, isAboutSize }, modelDelay) {
+  if (isAboutSize) return { job, count: 1, concurrency: 1 };
+  const { concurrency, seconds } = options;
+  let count = concurrency;
+  for (let pass = 0; pass < 2; pass++) {
+    const { perSecond } = await measure(stage, contender, { job, count, concurrency });
+    count = concurrency * Math.ceil((perSecond * seconds) / concurrency);
+  }
+  return { job: { ...job, modelDelay }, count: modelDelay ? concurrency : count, concurrency };
+}
+
 /** The contenders take turns, and each round begins with another. */
-async function contest(stage, contenders, { job, isAboutSize }, modelDelay) {
-  const { concurrency, rounds, tasks } = options;
-  const load = isAboutSize
-    ? { job, count: 1, concurrency: 1 }
-    : { job: { ...job, modelDelay }, count: modelDelay ? concurrency : tasks, concurrency };
-  const runs = Object.fromEntries(contenders.map(({ name }) => [name, []]));
-  for (const contender of isAboutSize ? [] : contenders)
-    await measure(stage, contender, { job, count: tasks, concurrency });
-  for (let round = 0; round < rounds; round++) {
-    for (const turn of contenders.keys()) {
-      const contender = contenders[(round + turn) % contenders.length];
+async function contest(stage, contenders, workload, modelDelay) {
+  const entrants = [];
+  for (const contender of contenders)
+    entrants.push({ contender, load: await loadFor(stage, contender, workload, modelDelay), runs: [] });
+  const isQuick = !workload.isAboutSize && !modelDelay;
+  for (let round = 0; round < options.rounds; round++) {
+    for (const turn of entrants.keys()) {
+      const { contender, load, runs } = entrants[(round + turn) % entrants.length];
       const run = await measure(stage, contender, load);
-      const alone = !isAboutSize && !modelDelay && (await measure(stage, contender, { job, count: 5, concurrency: 1 }));
-      runs[contender.name].push({ ...run, alone: alone ? percentile(alone.latencies, 0.5) : undefined });
+      const alone = isQuick ? await measure(stage, contender, { ...load, count: 5, concurrency: 1 }) : undefined;
+      runs.push({ ...run, alone: alone && percentile(alone.latencies, 0.5) });
     }
   }
-  return Object.fromEntries(Object.entries(runs).map(([name, each]) => [name, summaryOf(each)]));
+  return Object.fromEntries(entrants.map(({ contender, runs }) => [contender.name, summaryOf(runs)]));
 }
 
 const ratiosIn = (setting, { workloads, dynamicConfig, remoteClient, modelDelay, env }) =>
