@@ -25,6 +25,7 @@ const AS_IN_PRODUCTION = { 'system.forceSearchAttributesCacheRefreshOnRead': fal
 export async function onStage(dynamicConfig, work) {
   const folder = mkdtempSync(join(tmpdir(), 'backstitch-bench-'));
   const database = join(folder, 'temporal.db');
+  process.once('exit', () => rmSync(folder, { recursive: true, force: true }));
   const server = await startDevServer({
     database,
     port: 0,
@@ -60,7 +61,6 @@ export async function onStage(dynamicConfig, work) {
     for (const child of children) child.kill('SIGKILL');
     await temporal.connection.close();
     await server.stop();
-    rmSync(folder, { recursive: true });
   }
 }
 

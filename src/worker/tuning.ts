@@ -3,7 +3,7 @@ import type { WorkerOptions } from '@temporalio/worker';
 import { HEARTBEAT_TIMEOUT } from '../protocol/names.js';
 
 /** Temporal would fill the whole heap, also with tasks that wait days for a person. */
-const CACHED_WORKFLOWS = 1000;
+const CACHED_WORKFLOWS = 600;
 const HEAP_PER_WORKFLOW = 2e6;
 
 /** What Backstitch needs of a worker, wherever its owner has not chosen. */

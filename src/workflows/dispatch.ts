@@ -36,7 +36,9 @@ function theirFallback(): (Workflow & { workflowDefinitionOptions?: unknown }) |
 export function fallbackBeside(theirs: object): Workflow {
   setExports(theirs);
   const workflowDefinitionOptions = theirFallback()?.workflowDefinitionOptions;
-  return workflowDefinitionOptions ? Object.assign(dispatch, { workflowDefinitionOptions }) : dispatch;
+  return workflowDefinitionOptions
+    ? Object.assign((...args: unknown[]) => dispatch(...args), { workflowDefinitionOptions })
+    : dispatch;
 }
 
 function dispatch(...args: unknown[]): Promise<unknown> {

@@ -1,8 +1,10 @@
-/** Of the user's workflow file. */
-let exported: Record<string, unknown> = {};
+import { WorkflowLocal } from './workflow-local.js';
+
+/** Of the user's workflow file, which each run evaluates afresh. */
+const exported = new WorkflowLocal<object>();
 
 export function setExports(theirs: object): void {
-  exported = theirs as typeof exported;
+  exported.value = theirs;
 }
 
-export const exportNamed = (name: string): unknown => exported[name];
+export const exportNamed = (name: string): unknown => (exported.value as Record<string, unknown> | undefined)?.[name];

@@ -3,8 +3,6 @@ import { OF_NO_TASK, type ResetVerdict, type ResultOf } from '../protocol/envelo
 import { ACTIVITY } from '../protocol/names.js';
 import { READ_HISTORY_OPTIONS } from './activity-options.js';
 
-const never = new Promise<never>(() => undefined);
-
 /**
  * A reset drops the end of a history, and with it writes that have landed and compensations that have run. After one,
  * the tasks wait until a worker has read the abandoned runs. If those sent anything that this run does not know of, the
@@ -41,6 +39,6 @@ export class ResetGuard {
 
   /** What work that began in `epoch` has to wait for before it acts or ends. Undefined if nothing, as is usual. */
   barrier(epoch: number): Promise<void> | undefined {
-    return epoch === this.epoch ? this.checking?.then(() => this.barrier(epoch)) : never;
+    return epoch === this.epoch ? this.checking?.then(() => this.barrier(epoch)) : new Promise(() => undefined);
   }
 }

@@ -24,6 +24,7 @@ import { ResetGuard } from './reset-guard.js';
 import { Signposts, type Effort } from './signposts.js';
 import type { TemporalPorts } from './temporal-ports.js';
 import { Throttle } from './throttle.js';
+import { WorkflowLocal } from './workflow-local.js';
 
 /** What the tasks of one workflow run share. */
 export class RunState {
@@ -101,7 +102,7 @@ export class RunState {
       this.publishing.clear();
     }
     this.signposts.afterReset(!takeOver);
-    if (takeOver) onUnsafeReset(takeOver);
+    if (takeOver) onUnsafeReset.value?.(takeOver);
   }
 
   private onSignal(decision: unknown): void {
@@ -131,25 +132,23 @@ export class RunState {
   }
 }
 
-// Each workflow run has its own copy of this module.
-let current: RunState | undefined;
+const current = new WorkflowLocal<RunState>();
+const onUnsafeReset = new WorkflowLocal<(takeOver: Origin[]) => void>();
 
-let onUnsafeReset: (takeOver: Origin[]) => void;
-
-export function whenResetIsUnsafe(action: typeof onUnsafeReset): void {
-  onUnsafeReset = action;
+export function whenResetIsUnsafe(action: (takeOver: Origin[]) => void): void {
+  onUnsafeReset.value = action;
 }
 
 export const isDryRun = (): boolean => workflowInfo().memo?.backstitchDryRun === true;
 
 /** Absent in a workflow of the user's own that has not run a task. */
-export const runStateIfAny = (): RunState | undefined => current;
+export const runStateIfAny = (): RunState | undefined => current.value;
 
-export const runState = (): RunState => (current ??= new RunState());
+export const runState = (): RunState => (current.value ??= new RunState());
 
 /** Returns whether there were any. */
 export async function rollBackOpenTasks(): Promise<boolean> {
-  const run = current;
+  const run = current.value;
   if (!run?.sagasRunning) return false;
   run.closing = true;
   for (const task of run.tasks) run.stopIfClosing(task);
