@@ -26,6 +26,7 @@ export async function begin(
     const agents = [...registry.agents.keys()].join(', ') || 'none';
     return {
       refusal: `The worker has no agent, and no exported saga, named "${clip(name, 100)}". Its agents: ${agents}.`,
+      isUnknown: true,
     };
   }
 

@@ -22,6 +22,12 @@ export function count(text: string): number {
   return Number(text);
 }
 
+export function port(text: string): number {
+  if (!/^\d{1,5}$/.test(text) || Number(text) > 65_535)
+    throw new InvalidArgumentError('It has to be a port, or 0 for any free one.');
+  return Number(text);
+}
+
 export function label(text: string, earlier: Record<string, string> = {}): Record<string, string> {
   const [, name, value = ''] = /^([a-z][\w-]*)=([^]*)$/i.exec(text) ?? [];
   if (!name) throw new InvalidArgumentError('It has to be name=value, such as tenant=acme.');

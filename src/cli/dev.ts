@@ -2,16 +2,20 @@ import { settingsOf } from '../protocol/connection.js';
 import { createWorker, startDevServer } from '../worker/index.js';
 import { dataConverterInUse } from './data-converter.js';
 import { workerOptionsIn } from './modules.js';
+import { LAUNCHER } from './output.js';
 import type { GlobalOptions } from './session.js';
 
 const DEFAULT_ADDRESS = '127.0.0.1:7233';
 
-export async function dev(file: string, options: GlobalOptions & { workflows?: string }): Promise<void> {
-  const { namespace, taskQueue, workflows } = options;
+export async function dev(
+  file: string,
+  options: GlobalOptions & { workflows?: string; port?: number; uiPort?: number },
+): Promise<void> {
+  const { namespace, taskQueue, workflows, port, uiPort } = options;
   const definitions = await workerOptionsIn(file);
   const own = options.address ?? definitions.address ?? settingsOf(definitions).settings.address;
   const dataConverter = await dataConverterInUse();
-  const server = own ? undefined : await startDevServer();
+  const server = own ? undefined : await startDevServer({ port, uiPort });
   try {
     const given = {
       namespace,
@@ -32,7 +36,7 @@ export async function dev(file: string, options: GlobalOptions & { workflows?: s
     }
     const name = definitions.agents?.[0]?.name;
     console.error(
-      `The worker is ready. Try: backstitch run ${name ? `${name} 'your request'` : "<saga> --input '{…}'"}`,
+      `The worker is ready. Try: ${LAUNCHER}backstitch run ${name ? `${name} 'your request'` : "<saga> --input '{…}'"}`,
     );
     await worker.run();
   } finally {

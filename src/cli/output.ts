@@ -12,6 +12,9 @@ async function write(text: string): Promise<void> {
 export const print = (...lines: (string | false | undefined)[]): Promise<void> =>
   write(lines.flatMap((line) => (typeof line === 'string' ? oneLine(line) : [])).join('\n'));
 
+/** What goes before a command that is printed, for it to run as this one did. */
+export const LAUNCHER = process.env.npm_command === 'exec' ? 'npx ' : '';
+
 export const printJson = (value: unknown): Promise<void> => write(replaceUnprintable(asJsonText(value), unicodeEscape));
 
 const NO_BORDERS = Object.fromEntries(

@@ -70,7 +70,10 @@ command('init [folder]', 'write a small agent with a sweep test, to start from',
 command('dev <module>', 'start a dev server, and a worker for what the module exports', [
   './agent.ts',
   './tools.ts --workflows ./workflows.ts',
-]).option('--workflows <file>', 'the file that exports your sagas');
+])
+  .option('--workflows <file>', 'the file that exports your sagas')
+  .option('--port <number>', "the server's (default: 7233)", parse.port)
+  .option('--ui-port <number>', "the Web UI's (default: 8233)", parse.port);
 
 command('setup', 'register the search attributes by which tasks are filtered', ['--namespace payments']);
 

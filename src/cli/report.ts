@@ -6,7 +6,7 @@ import { asJsonText } from '../core/readable.js';
 import { clip, inWords, stepLabel } from '../core/text.js';
 import type { StepView } from '../core/view.js';
 import { command, commandFor, linkTo, meaningOf } from '../protocol/instructions.js';
-import { brief, indented, labelList, print, printJson, since, table } from './output.js';
+import { brief, indented, labelList, LAUNCHER, print, printJson, since, table } from './output.js';
 import type { Session } from './session.js';
 
 export const stepTable = (steps: StepView[]): string[] =>
@@ -129,7 +129,7 @@ function commandsFor(status: TaskStatus, flags: string) {
   const { taskId: id, workflowId, state, questions, steps, reason, locks } = status;
   const offer = (meaning: string, line: string) => ({
     meaning,
-    command: line.replace('backstitch', () => `backstitch ${flags}`.trim()),
+    command: line.replace('backstitch', () => `${LAUNCHER}backstitch ${flags}`.trim()),
   });
   const answers = questions
     .filter(isForOperator)

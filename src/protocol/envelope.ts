@@ -157,7 +157,7 @@ export interface BeginRequest {
 }
 
 export type Beginning =
-  { refusal: string } | { entries: [Began]; input?: Encoded; plan?: AgentPlan; deadline?: number };
+  { refusal: string; isUnknown?: true } | { entries: [Began]; input?: Encoded; plan?: AgentPlan; deadline?: number };
 
 /** The request and the result of each activity, without the envelope. */
 export interface Activities {

@@ -29,7 +29,7 @@ export interface TaskWorker {
   run(): Promise<void>;
   /** Takes no more work, and resolves when the worker has stopped. */
   shutdown(): Promise<void>;
-  /** A client with this worker's connection and settings. Its tasks begin here without a poll, which is faster. */
+  /** A client with this worker's settings and connection, which ends with it. Its tasks begin here without a poll. */
   createClient<Module = never>(): TaskClient<CatalogueOf<Module>>;
 }
 
@@ -47,16 +47,7 @@ export async function createWorker(options: WorkerOptions): Promise<TaskWorker> 
   const { connection, namespace, taskQueue } = options.connection
     ? { ...settingsOf(options), connection: options.connection }
     : await connect(options, (settings) => NativeConnection.connect(settings));
-  const users = new Set<object>();
-  /** Gives a way to leave the connection. The last to leave closes it. */
-  function join() {
-    const user = {};
-    users.add(user);
-    return async () => {
-      if (users.delete(user) && users.size === 0 && !options.connection) await connection.close();
-    };
-  }
-  const close = join();
+  const close = async () => (options.connection ? undefined : connection.close());
 
   let worker: Worker;
   try {
@@ -87,11 +78,11 @@ export async function createWorker(options: WorkerOptions): Promise<TaskWorker> 
     createClient() {
       // With what plugins have set, such as an encrypting codec.
       const { client, options: settled } = worker;
-      if (!client || users.size === 0)
+      if (!client || worker.getState() === 'STOPPED')
         throw new Error('The worker has stopped. Use `createClient` of `backstitch/client`.');
       // An eager start would pass over Temporal's choice of a version.
       const eagerStart = !settled.workerDeploymentOptions?.useWorkerVersioning && !settled.useVersioning;
-      return new TaskClient(client, taskQueue, { eagerStart, close: join() });
+      return new TaskClient(client, taskQueue, { eagerStart });
     },
   };
 }

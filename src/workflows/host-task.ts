@@ -8,6 +8,7 @@ import { clip, inWords } from '../core/text.js';
 import { isRecord, type Encoded } from '../core/values.js';
 import type { BeginRequest, Carried, Closing, Start } from '../protocol/envelope.js';
 import { FAILURE } from '../protocol/names.js';
+import { exportedSagas } from './exports.js';
 import { isDryRun, runState } from './run-state.js';
 import type { Effort } from './signposts.js';
 import { TemporalPorts } from './temporal-ports.js';
@@ -47,7 +48,10 @@ export function hostTask(spec: TaskSpec): Promise<Ended> {
     const ports = new TemporalPorts(run, ++run.ordinals);
     const beginning =
       spec.resumed ?? (await ports.begin({ ...spec.request, whole: run.isOneTask, dryRun: isDryRun() }));
-    if ('refusal' in beginning) throw refusal(beginning.refusal);
+    if ('refusal' in beginning) {
+      const sagas = beginning.isUnknown ? ` Its sagas: ${exportedSagas().join(', ') || 'none'}.` : '';
+      throw refusal(beginning.refusal + sagas);
+    }
 
     const task =
       'entry' in beginning

@@ -66,7 +66,13 @@ describe('one id, one task', () => {
 
 describe('a start that cannot work is refused before anything is written', () => {
   test.each([
-    ['an unknown agent', 'boker', 'Lisbon', {}, /no agent, and no exported saga, named "boker". Its agents: booker/],
+    [
+      'an unknown agent',
+      'boker',
+      'Lisbon',
+      {},
+      /no agent, and no exported saga, named "boker". Its agents: booker. Its sagas: .*script/,
+    ],
     ["an agent's invalid input", 'booker', { city: 7 }, {}, /Invalid input for booker: city: .*expected string/],
     ["a saga's invalid input", 'validated', { name: 'a', cents: 1.5 }, {}, /Invalid input for validated: cents: /],
     ['an invalid context', 'script', ['keyed a'], { context: { tenant: 7 } }, /Invalid context for script: tenant: /],
@@ -155,7 +161,7 @@ test("a task with no labels is not listed under those of the workflow's last tas
 });
 
 describe("a worker's own client", () => {
-  test('starts a task without a poll, joins it, gives up a wait in time, and outlives the worker', async () => {
+  test('starts a task without a poll, joins it, gives up a wait in time, and ends with the worker', async () => {
     const worker = await engine.startWorker();
     const tasks = worker.createClient();
     const { id, target, workflow } = engine.newTask();
@@ -168,11 +174,11 @@ describe("a worker's own client", () => {
     await slow.reached;
     expect((await handle.wait({ timeout: 100 })).state).toBe('running');
     slow.open();
-    await worker.shutdown();
     expect((await tasks.run('script', { id, input: ['keyed a'] })).status).toBe('committed');
     expect(target.effects).toEqual(['+a']);
     await expect(tasks.get('no such task').status()).rejects.toMatchObject({ name: 'TaskNotFound' });
-    await tasks.close();
+    await worker.shutdown();
+    await expect(handle.status()).rejects.toThrow('closed');
     expect(() => worker.createClient()).toThrow('The worker has stopped');
   });
 

@@ -232,21 +232,23 @@ test.concurrent.each([
     const reply: string = 'Hello.';
     export const greeter = defineAgent({ name: 'greeter', model: scriptedModel([reply]), tools: {} });`;
     await writeFile(`${cwd}/app.ts`, module);
-    const dev = spawn(process.execPath, [MAIN, 'dev', 'app.ts'], {
+    const dev = spawn(process.execPath, [MAIN, 'dev', 'app.ts', '--port', '0', '--ui-port', '0'], {
       cwd,
       detached: true,
-      env: { ...process.env, TEMPORAL_ADDRESS: '' },
+      env: { ...process.env, TEMPORAL_ADDRESS: '', npm_command: 'exec' },
     });
     const exited = once(dev, 'exit');
     let said = '';
     dev.stderr.on('data', (chunk) => (said += chunk));
     try {
-      await eventually(() => said.includes('Try: backstitch run greeter'));
+      await eventually(() => said.includes('Try: npx backstitch run greeter'));
       const place = ['--address', /dev server at (\S+),/.exec(said)[1], '--task-queue', 'backstitch'];
       expect(await cli('run', 'greeter', 'Hi.', ...place)).toMatchObject({
         code: 0,
         out: expect.stringContaining('Output: "Hello."'),
       });
+      const shown = await cliWith({ npm_command: 'exec' })('run', 'greeter', 'Hi.', '--id', 'hi', ...place);
+      expect(shown.out).toMatch(/^npx backstitch --address \S+ export hi$/m);
       expect((await cli('setup', ...place)).out).toContain('is set up already');
     } finally {
       // A terminal sends it to the whole group.

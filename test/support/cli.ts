@@ -6,7 +6,7 @@ export const MAIN = resolve('dist/cli/main.js');
 /** Never throws for an exit code. */
 export const execute = (file, args, { env, ...options } = {}) =>
   new Promise((done) =>
-    execFile(file, args, { env: { ...process.env, ...env }, ...options }, (error, out, errors) =>
+    execFile(file, args, { env: { ...process.env, npm_command: '', ...env }, ...options }, (error, out, errors) =>
       done({
         code: error ? (error.code ?? error.signal) : 0,
         out,
