@@ -30,10 +30,7 @@ const rounded = (value, digits = 0) => Number(value.toFixed(digits));
 function summaryOf(runs) {
   const latencies = runs.flatMap((run) => run.latencies);
   return {
-    'tasks/s': rounded(
-      median(runs, (run) => run.perSecond),
-      2,
-    ),
+    'tasks/s': Number(median(runs, (run) => run.perSecond).toPrecision(3)),
     'p50 ms': rounded(percentile(latencies, 0.5)),
     'p99 ms': rounded(percentile(latencies, 0.99)),
     ...(runs[0].alone && { 'alone ms': rounded(median(runs, (run) => run.alone)) }),
