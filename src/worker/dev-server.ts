@@ -6,6 +6,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { Client, Connection } from '@temporalio/client';
 import getPort, { clearLockedPorts } from 'get-port';
 import { registerAttributes } from '../client/setup.js';
+import { messageOf } from '../core/text.js';
 import { findTemporal } from './temporal-binary.js';
 
 export interface DevServerOptions {
@@ -32,6 +33,7 @@ export interface DevServer {
 
 const HOST = '127.0.0.1';
 const START_TIMEOUT = 60_000;
+const TRIES = 3;
 
 /** As shipped, the dev server adds about 100 ms to each activity. Together these remove that. */
 const DYNAMIC_CONFIG = {
@@ -46,6 +48,17 @@ const PRAGMAS = ['journal_mode=WAL', 'synchronous=FULL'];
 
 /** Starts a Temporal dev server with its Web UI, on loopback. It is for development, and only ever runs when called. */
 export async function startDevServer(options: DevServerOptions = {}): Promise<DevServer> {
+  for (let tries = 1; ; tries++) {
+    try {
+      return await tryToStart(options);
+    } catch (error) {
+      // It picks several ports some time before it binds them, and any connection can take one meanwhile.
+      if (tries === TRIES || !messageOf(error, Infinity).includes('address already in use')) throw error;
+    }
+  }
+}
+
+async function tryToStart(options: DevServerOptions): Promise<DevServer> {
   const { progress = (line) => console.error(line) } = options;
   const database = resolve(options.database ?? '.backstitch/temporal.db');
   const pidFile = `${database}.pid`;
