@@ -1,6 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { Client, Connection, WorkflowExecutionAlreadyStartedError } from '@temporalio/client';
 import type { DataConverter } from '@temporalio/common';
+import pLimit from 'p-limit';
 import type { Duration } from '../core/duration.js';
 import type { Catalogue, CatalogueOf, WithContext } from '../core/types.js';
 import { DRY_RUN_PREFIX, STARTED_AS_DRY_RUN, STARTED_AS_TASK } from '../protocol/names.js';
@@ -40,7 +41,12 @@ export interface ClientOptions extends ConnectionOptions {
 /** The server pages history by count, so one page can be a whole history. */
 const MAX_PAGE_BYTES = 128 * 1024 * 1024;
 
+/** Thousands at once would wait in the server until their requests timed out. */
+const STARTS_IN_FLIGHT = 100;
+
 export class TaskClient<Tasks extends Catalogue = Catalogue> {
+  private readonly inTurn = pLimit(STARTS_IN_FLIGHT);
+
   constructor(
     private readonly client: Client,
     private readonly taskQueue: string,
@@ -115,15 +121,17 @@ export class TaskClient<Tasks extends Catalogue = Catalogue> {
   private async begin(name: string, options: Parameters<typeof startOf>[0] & { id: string }): Promise<boolean> {
     const start = { ...startOf(options), trace: activeTrace() };
     try {
-      await this.client.workflow.start(name, {
-        workflowId: options.id,
-        taskQueue: this.taskQueue,
-        args: [start],
-        memo: STARTED_AS_TASK,
-        staticDetails: WHERE_TO_LOOK,
-        workflowIdReusePolicy: 'REJECT_DUPLICATE',
-        requestEagerStart: this.link.eagerStart,
-      });
+      await this.inTurn(() =>
+        this.client.workflow.start(name, {
+          workflowId: options.id,
+          taskQueue: this.taskQueue,
+          args: [start],
+          memo: STARTED_AS_TASK,
+          staticDetails: WHERE_TO_LOOK,
+          workflowIdReusePolicy: 'REJECT_DUPLICATE',
+          requestEagerStart: this.link.eagerStart,
+        }),
+      );
       return true;
     } catch (error) {
       if (!(error instanceof WorkflowExecutionAlreadyStartedError)) throw error;
