@@ -45,7 +45,7 @@ const MAX_PAGE_BYTES = 128 * 1024 * 1024;
 const STARTS_IN_FLIGHT = 100;
 
 export class TaskClient<Tasks extends Catalogue = Catalogue> {
-  private readonly inTurn = pLimit(STARTS_IN_FLIGHT);
+  private readonly limitStarts = pLimit(STARTS_IN_FLIGHT);
 
   constructor(
     private readonly client: Client,
@@ -121,7 +121,7 @@ export class TaskClient<Tasks extends Catalogue = Catalogue> {
   private async begin(name: string, options: Parameters<typeof startOf>[0] & { id: string }): Promise<boolean> {
     const start = { ...startOf(options), trace: activeTrace() };
     try {
-      await this.inTurn(() =>
+      await this.limitStarts(() =>
         this.client.workflow.start(name, {
           workflowId: options.id,
           taskQueue: this.taskQueue,

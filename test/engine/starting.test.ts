@@ -195,7 +195,7 @@ test('with 200 tasks of two tenants at once, no context, cached read or entity c
     tasks.map(async ({ start, target, context }) => {
       const handle = await start('booker', { city: 'Lisbon' }, { context });
       expect((await handle.result()).output).toBe(context.tenant);
-      // Under this load an attempt can pass the tools' short time limit, and is then made again.
+      // Under this load a request can be made again, as a read is when its workflow task times out.
       expect(target.requests.length).toBeGreaterThanOrEqual(2);
       for (const request of target.requests) expect(request.context).toEqual(context);
       expect(target.effects).toEqual(['+a']);
