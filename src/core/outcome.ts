@@ -31,18 +31,29 @@ export const isFailedWrite = (step: Step): boolean =>
   ['write', 'keep', 'nested'].includes(effectOf(step) ?? '') &&
   (step.state === 'unsent' || (step.state === 'failed' && step.delivery.problem?.kind !== 'invalid'));
 
+/**
+ * The malformed calls that a model put right with its next write, which went out. Whoever saw one of them listed might
+ * send it again. Saga code that goes on after such a call has more likely moved to its next item.
+ */
+function repairedIn(ledger: Ledger): Set<Step> {
+  const repaired = new Set<Step>();
+  let next: Step | undefined;
+  for (const step of ledger.steps.filter((each) => each.policy && effectOf(each) !== 'read').reverse()) {
+    const isRedone = next?.tool === step.tool && next.turn !== step.turn && (wentOut(next) || repaired.has(next));
+    if (isRedone && step.delivery.problem?.kind === 'invalid') repaired.add(step);
+    next = step;
+  }
+  return repaired;
+}
+
+const wentOut = ({ state }: Step) => state === 'applied' || state === 'reused';
+
 function remains(ledger: Ledger) {
-  const lastSent = new Map(ledger.landed.map(({ tool, step }) => [tool, step]));
-  // Whoever saw a malformed call listed after its repair had gone out might send it again.
-  const wasRepaired = ({ tool, step, delivery }: Step) =>
-    delivery.problem?.kind === 'invalid' && (lastSent.get(tool) ?? 0) > step;
+  const repaired = repairedIn(ledger);
   return {
     failed: refs(ledger, isFailedWrite),
     kept: refs(ledger, (step) => effectOf(step) === 'keep' && step.state === 'applied'),
-    unsent: refs(
-      ledger,
-      (step) => effectOf(step) === 'irreversible' && !['applied', 'reused'].includes(step.state) && !wasRepaired(step),
-    ),
+    unsent: refs(ledger, (step) => effectOf(step) === 'irreversible' && !wentOut(step) && !repaired.has(step)),
   };
 }
 

@@ -235,6 +235,8 @@ describe('the commit', () => {
     ];
     expect([(await repaired.run()).unsent, repaired.target.effects]).toEqual([[], ['+m']]);
     expect(await dropped.run()).toMatchObject({ status: 'committed', unsent: [{ step: 1 }] });
+    const movedOn = scripted(malformed, call('keyed', 'a'), call('emailUnasked', 'other'), finish());
+    expect(await movedOn.run()).toMatchObject({ status: 'committed', unsent: [{ step: 1 }] });
   });
 
   test('an expiry goes back to the model', async () => {

@@ -27,6 +27,14 @@ test('days pass on the virtual clock', async () => {
   expect(target.effects).toEqual(['+a', '-a']);
 });
 
+test('a malformed irreversible call that saga code passes over is listed as unsent, though the next one goes out', async () => {
+  const saga = defineSaga()(async ({ email }) => {
+    for (const name of [7, 'b']) await email({ name }).catch(() => undefined);
+  });
+  const { outcome, target } = await play({ saga, tools });
+  expect([outcome.unsent, target.effects]).toMatchObject([[{ step: 1 }], ['+b']]);
+});
+
 test('a seed gives the same run again, and so do its faults', async () => {
   const input = [[['keyed a', 'lookedUp b'], ['upsert c']], 'blind d', 'throw'];
   const first = await play({ saga: script, tools, input }, { seed: 7, faultRate: 0.5 });
