@@ -10,6 +10,7 @@ import { TaskHandle } from './handle.js';
 import { RunHistory } from './history.js';
 import { firstEventOf, RECEIVE_LIMIT } from './pages.js';
 import { stuckIn, tasksIn, type ListedTask, type ListFilter, type Stuck, type TaskFilter } from './list.js';
+import { pollEnder } from './long-poll.js';
 import { planOf, type Plan } from './plan.js';
 import { send, type SendOptions, type SendResult } from './send.js';
 import { registerAttributes } from './setup.js';
@@ -77,7 +78,8 @@ export class TaskClient<Tasks extends Catalogue = Catalogue> {
   ): Promise<Plan<Tasks[Name]['output']>> {
     const workflowId = DRY_RUN_PREFIX + randomUUID();
     const args = [{ ...startOf({ ...options, id: `a dry run of ${name}` }), trace: activeTrace() }];
-    await this.client.workflow.start(name, { workflowId, taskQueue: this.taskQueue, args, memo: STARTED_AS_DRY_RUN });
+    const start = { workflowId, taskQueue: this.taskQueue, args, memo: STARTED_AS_DRY_RUN };
+    await this.limitStarts(() => this.client.workflow.start(name, start));
     return planOf(this.client, workflowId, { redacted: options.redacted });
   }
 
@@ -86,7 +88,7 @@ export class TaskClient<Tasks extends Catalogue = Catalogue> {
     name: Name,
     options: SendOptions,
   ): Promise<SendResult<Tasks[Name]['output']>> {
-    return send(this.client, this.taskQueue, name, options);
+    return send(this.client, { taskQueue: this.taskQueue, limit: this.limitStarts }, name, options);
   }
 
   get<Name extends keyof Tasks & string = keyof Tasks & string>(id: string): TaskHandle<Tasks[Name]['output']> {
@@ -165,7 +167,7 @@ export async function createClient<Module = never>(
   const { connection, namespace, taskQueue } = await connect(options, (settings) =>
     Connection.connect({ ...settings, channelArgs: { [RECEIVE_LIMIT]: MAX_PAGE_BYTES } }),
   );
-  return new TaskClient(new Client({ connection, namespace, dataConverter }), taskQueue, {
-    close: () => connection.close(),
-  });
+  const own = new Client({ connection, namespace, dataConverter });
+  const endPolls = pollEnder(own);
+  return new TaskClient(own, taskQueue, { close: () => (endPolls(), connection.close()) });
 }

@@ -1,33 +1,16 @@
-import { addAbortListener, once } from 'node:events';
-import { setTimeout as sleep } from 'node:timers/promises';
 import { isGrpcServiceError, WorkflowNotFoundError, type Client, type Connection } from '@temporalio/client';
 import { ValueError } from '@temporalio/common';
 import { TaskNotFound } from './errors.js';
+import { longPoll } from './long-poll.js';
 import { undecodable } from './payloads.js';
 
 type Page = Awaited<ReturnType<Client['workflowService']['getWorkflowExecutionHistory']>>;
 export type HistoryEvent = NonNullable<NonNullable<Page['history']>['events']>[number];
 
-const GRPC = { notFound: 5, exhausted: 8, unavailable: 14 };
+const GRPC_NOT_FOUND = 5;
 
 export const isNotFound = (error: unknown): boolean =>
-  isGrpcServiceError(error) && Number(error.code) === GRPC.notFound;
-
-/** A server takes only so many long polls at once, 1,200 by default. One that is turned away waits its turn. */
-export async function inTurn<T>(poll: () => Promise<T>, signal?: AbortSignal): Promise<T> {
-  for (let lastCode; ; await sleep(1000 + Math.random() * 2000, undefined, { signal })) {
-    try {
-      return await poll();
-    } catch (error) {
-      const { code, details = '' } = [error, (error as Error).cause].find(isGrpcServiceError) ?? {};
-      const isBusy = Number(code) === GRPC.exhausted && !details.includes('larger than max');
-      // The server ends each connection after some minutes, and refusals may have used up the SDK's own retries.
-      const mayPass = Number(code) === GRPC.unavailable && lastCode !== code;
-      if (!isBusy && !mayPass) throw error;
-      lastCode = code;
-    }
-  }
-}
+  isGrpcServiceError(error) && Number(error.code) === GRPC_NOT_FOUND;
 
 export function unlessEnded(error: unknown): undefined {
   if (!(error instanceof WorkflowNotFoundError)) throw error;
@@ -64,19 +47,6 @@ async function eventsInUsualPages(client: Client, id: string, runId?: string): P
   return historySize < SMALL_HISTORY_BYTES ? historyLength : 0;
 }
 
-async function abortable(client: Client, signal: AbortSignal, fetchPage: () => Promise<Page>): Promise<Page> {
-  // A signal of its own for each request, since the SDK never removes its listener.
-  const own = new AbortController();
-  const listener = addAbortListener(signal, () => own.abort());
-  // A worker's connection takes no notice of a signal.
-  const aborted = once(own.signal, 'abort').then(() => Promise.reject(signal.reason as Error));
-  try {
-    return await Promise.race([client.withAbortSignal(own.signal, fetchPage), aborted]);
-  } finally {
-    listener[Symbol.dispose]();
-  }
-}
-
 interface PageOptions {
   /** By default the latest run. */
   runId?: string;
@@ -105,8 +75,7 @@ export async function* pagesOf(
     let page: Page;
     try {
       signal?.throwIfAborted();
-      const ask = () => (signal ? abortable(client, signal, fetchPage) : fetchPage());
-      page = await (follow ? inTurn(ask, signal) : ask());
+      page = await (follow ? longPoll(client, fetchPage, signal) : fetchPage());
     } catch (error) {
       signal?.throwIfAborted();
       throw isNotFound(error) ? notFound(client, workflowId, error) : error;

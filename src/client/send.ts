@@ -1,4 +1,5 @@
 import { WorkflowExecutionAlreadyStartedError, type Client } from '@temporalio/client';
+import type { LimitFunction } from 'p-limit';
 import { objectionToLetter } from '../core/letters.js';
 import { LIMITS } from '../core/limits.js';
 import type { Letter } from '../core/transcript.js';
@@ -35,7 +36,7 @@ const FLOODED = { events: 8000, bytes: 16 * 1024 * 1024 };
 /** Starts or continues a conversation in one call to Temporal, and reads the reply from its history. */
 export async function send<Output>(
   client: Client,
-  taskQueue: string,
+  { taskQueue, limit }: { taskQueue: string; limit: LimitFunction },
   agent: string,
   options: SendOptions,
 ): Promise<SendResult<Output>> {
@@ -44,26 +45,28 @@ export async function send<Output>(
   const letter = { id: messageId, text, confirm, trace: activeTrace() };
   const objection = objectionToLetter(letter);
   if (objection) throw new TaskRefused(`The message to "${id}" was not sent: ${objection}.`);
-  await refuseIfFlooded(client, id);
 
-  let runId: string | undefined;
-  try {
-    const posted: Posted = { agent, context: start.context, letter };
-    ({ signaledRunId: runId } = await client.workflow.signalWithStart(agent, {
-      workflowId: id,
-      taskQueue,
-      args: [start],
-      memo: STARTED_AS_TASK,
-      staticDetails: WHERE_TO_LOOK,
-      signal: MESSAGE_SIGNAL,
-      signalArgs: [posted],
-      workflowIdReusePolicy: 'REJECT_DUPLICATE',
-    }));
-  } catch (error) {
-    // It has ended, and may still hold the reply to this very message.
-    if (!(error instanceof WorkflowExecutionAlreadyStartedError)) throw error;
-    ({ runId } = await describe(client, id));
-  }
+  const runId = await limit(async () => {
+    await refuseIfFlooded(client, id);
+    try {
+      const posted: Posted = { agent, context: start.context, letter };
+      const { signaledRunId } = await client.workflow.signalWithStart(agent, {
+        workflowId: id,
+        taskQueue,
+        args: [start],
+        memo: STARTED_AS_TASK,
+        staticDetails: WHERE_TO_LOOK,
+        signal: MESSAGE_SIGNAL,
+        signalArgs: [posted],
+        workflowIdReusePolicy: 'REJECT_DUPLICATE',
+      });
+      return signaledRunId;
+    } catch (error) {
+      // It has ended, and may still hold the reply to this very message.
+      if (!(error instanceof WorkflowExecutionAlreadyStartedError)) throw error;
+      return (await describe(client, id)).runId;
+    }
+  });
 
   const reply = await findReply<Output>(client, { id, runId, agent, start, letter, signal: options.signal });
   return reply.kind === 'handover' ? { ...reply, transcript: await transcriptOf(client, id) } : reply;

@@ -8,7 +8,8 @@ import { DRY_RUN_PREFIX } from '../protocol/names.js';
 import { currentStatus } from './current-status.js';
 import { ConversationEnded, TaskInterrupted, TaskNotFound, TaskRefused } from './errors.js';
 import { readRun, RunHistory } from './history.js';
-import { describe, inTurn, notFound, pagesOf } from './pages.js';
+import { longPoll } from './long-poll.js';
+import { describe, notFound, pagesOf } from './pages.js';
 import { rollbacksOf } from './records.js';
 import { rollbackCommand, type StatusOptions, type TaskStatus } from './status.js';
 import { transcriptOf, type TranscriptItem } from './transcript.js';
@@ -38,7 +39,7 @@ export async function resultOf<Output>(
 /** Waits for a workflow's end, and gives its result or the details of its failure. */
 export async function closingOf(client: Client, id: string): Promise<unknown> {
   try {
-    return (await inTurn(() => client.workflow.getHandle(id).result())) as unknown;
+    return (await longPoll(client, () => client.workflow.getHandle(id).result())) as unknown;
   } catch (error) {
     if (error instanceof WorkflowNotFoundError) throw notFound(client, id, error);
     if (!(error instanceof WorkflowFailedError)) throw error;

@@ -1,4 +1,5 @@
 import { describe, expect, jest, test } from '@jest/globals';
+import { Client } from '@temporalio/client';
 import { defineAgent } from 'backstitch';
 import { createClient } from 'backstitch/client';
 import { scriptedModel } from 'backstitch/testing';
@@ -139,6 +140,39 @@ describe('the client', () => {
     polls.mockRestore();
   });
 
+  test('a client that is closed stops waiting at once, and its task goes on', async () => {
+    const { id, start, handle, target } = engine.newTask();
+    const slow = gate();
+    target.on('+a', slow);
+    await start('script', ['keyed a']);
+    const tasks = await createClient();
+    const waits = Promise.allSettled([tasks.get(id).result(), tasks.get(id).wait()]);
+    await slow.reached;
+    await eventually(async () => (await tasks.get(id).status()).steps.length > 0);
+    await tasks.close();
+    expect((await waits)[0].reason.message).toBe('The client was closed while it waited. The task itself goes on.');
+    expect((await waits)[1].status).toBe('rejected');
+    slow.open();
+    expect((await handle.result()).status).toBe('committed');
+  });
+
+  test('a client sends 100 starts, dry runs and messages at a time', async () => {
+    const connection = { workflowService: {}, plugins: [] };
+    const client = new Client({ connection });
+    let inFlight = 0;
+    const hang = () => (inFlight++, new Promise(() => {}));
+    client.workflow.start = hang;
+    client.workflow.getHandle = () => ({ describe: hang });
+    const tasks = await createClient({ client });
+    for (let n = 0; n < 60; n++) {
+      void tasks.start('any', { id: `${n}` });
+      void tasks.plan('any', {});
+      void tasks.send('any', { id: `${n}`, messageId: 'm', text: 'Go.' });
+    }
+    await new Promise(setImmediate);
+    expect(inFlight).toBe(100);
+  });
+
   test('an unreachable address is an error that names it, for the worker too', async () => {
     const address = `127.0.0.1:${await getPort()}`;
     const failure = {
@@ -192,11 +226,17 @@ test('with 200 tasks of two tenants at once, no context, cached read or entity c
     context: { tenant: n % 2 ? 'red' : 'blue', user: `user-${n}` },
   }));
   await Promise.all(
-    tasks.map(async ({ start, target, context }) => {
+    tasks.map(async ({ start, target, context, workflow }) => {
       const handle = await start('booker', { city: 'Lisbon' }, { context });
       expect((await handle.result()).output).toBe(context.tenant);
-      // Under this load a request can be made again, as a read is when its workflow task times out.
-      expect(target.requests.length).toBeGreaterThanOrEqual(2);
+      // Under this load a workflow task can time out, and its read is then made again. A write is not.
+      const { events } = await workflow.fetchHistory();
+      const reruns = events.filter(({ attributes }) => /^workflowTask(TimedOut|Failed)/.test(attributes)).length;
+      const writes = target.requestsFor('+a').length;
+      expect({ writes, readAgain: target.requests.length - writes > 1 && reruns === 0 }).toEqual({
+        writes: 1,
+        readAgain: false,
+      });
       for (const request of target.requests) expect(request.context).toEqual(context);
       expect(target.effects).toEqual(['+a']);
     }),
