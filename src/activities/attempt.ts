@@ -1,4 +1,5 @@
 import { createHash } from 'node:crypto';
+import { operationOf } from '../core/attempt-request.js';
 import { NOT_SENT } from '../core/dry-run.js';
 import type { Answer } from '../core/entries.js';
 import { compensationKey, derivedKey } from '../core/keys.js';
@@ -57,7 +58,7 @@ export async function attempt(host: Host, request: AttemptRequest, setting: Atte
   // Errors often quote their request, and they go on to history, the model and operators.
   if ('problem' in answer) answer.problem = redactor.problem(answer.problem);
   const line = { task: request.taskId, step: request.step, tool: request.tool, key, attempt: request.attempt, args };
-  const what = `${request.dryRun && !isRead ? 'preview of ' : ''}${request.undo ? 'compensation' : request.capture ? 'capture' : 'call'}${request.lookUp ? ' look-up' : ''}`;
+  const what = `${request.dryRun && !isRead ? 'preview of ' : ''}${operationOf(request)}${request.lookUp ? ' look-up' : ''}`;
   if ('problem' in answer) {
     const settlingTime = (request.undo ? tool?.policy.compensation : tool?.policy.forward)?.settlingTime ?? 0;
     const inDoubt = answer.kind === 'unknown' && !request.lookUp && !isRead;

@@ -20,6 +20,14 @@ export const requestOfCall = (
   input,
 });
 
+/** Such as `undo chargeCard`, for the subject `chargeCard`. Temporal's timeline and the test kit's faults call an attempt that. */
+export const attemptName = ({ lookUp, undo, capture }: Partial<AttemptRequest>, subject: string): string =>
+  `${lookUp ? 'look up ' : ''}${undo ? 'undo ' : capture ? 'capture ' : ''}${subject}`;
+
+/** For logs and metrics. */
+export const operationOf = ({ undo, capture }: AttemptRequest) =>
+  undo ? 'compensation' : capture ? 'capture' : 'call';
+
 export function requestFor(began: Began, step: Step, attempt: number): AttemptRequest {
   const { output, before, policy } = step;
   return {

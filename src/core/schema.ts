@@ -20,7 +20,9 @@ const MAX_ISSUES = 10;
 export function describeIssues(issues: readonly Issue[]): string {
   const described = issues.slice(0, MAX_ISSUES).map(({ path = [], message }) => {
     const field = path.map((part) => String(typeof part === 'object' ? part.key : part)).join('.');
-    return field ? `${field}: ${message}` : message;
+    // Every caller has said that much already.
+    const problem = message.replace(/^Invalid input: /, '');
+    return field ? `${field}: ${problem}` : problem;
   });
   if (issues.length > MAX_ISSUES) described.push(`and ${issues.length - MAX_ISSUES} more`);
   return clip(described.join('; '));

@@ -1,5 +1,6 @@
 import { attempt } from '../activities/attempt.js';
 import { answerForThrown, Rejected, Unavailable } from '../activities/errors.js';
+import { attemptName } from '../core/attempt-request.js';
 import type { Answer } from '../core/entries.js';
 import type { AttemptRequest } from '../core/ports.js';
 import { readable } from '../core/readable.js';
@@ -97,8 +98,8 @@ function strikeAt({ faults, scenario, firstSent }: World, request: AttemptReques
         ? 'safeWrite'
         : 'write';
   const subject = faults.nameOf(request);
-  const call = request.undo ? `undo ${subject}` : request.capture ? `capture ${subject}` : subject;
-  const operation = request.lookUp ? `look up ${call}` : call;
+  const call = attemptName({ ...request, lookUp: undefined }, subject);
+  const operation = attemptName(request, subject);
   const beforeLookUp = sort === 'safeWrite' && settling?.reconcile;
   if (!firstSent.has(call)) firstSent.set(call, Date.now());
   return {

@@ -1,6 +1,7 @@
 import type { MetricMeter } from '@temporalio/common';
 import type { Meters } from '../activities/host.js';
 import type { Registry } from '../activities/registry.js';
+import { operationOf } from '../core/attempt-request.js';
 import type { Answer, Began } from '../core/entries.js';
 import type { AttemptRequest } from '../core/ports.js';
 import { ESCALATIONS } from '../core/questions.js';
@@ -53,13 +54,9 @@ export class Metrics implements Meters {
     }
   }
 
-  onAttempt(
-    { tool, undo, lookUp, capture, variant }: AttemptRequest,
-    answer: Answer,
-    isRead: boolean,
-    milliseconds: number,
-  ): void {
-    const operation = lookUp ? 'look_up' : undo ? 'compensation' : capture ? 'capture' : 'call';
+  onAttempt(request: AttemptRequest, answer: Answer, isRead: boolean, milliseconds: number): void {
+    const { tool, lookUp, variant } = request;
+    const operation = lookUp ? 'look_up' : operationOf(request);
     const inDoubt = answer.kind === 'unknown' && !lookUp && !isRead;
     const result = inDoubt ? 'unknown' : 'problem' in answer ? answer.problem.kind : 'success';
     this.count('tool_attempts', { tool, operation, result, ...labelled(variant) });

@@ -1,4 +1,5 @@
 import type { ActivityOptions, LocalActivityOptions } from '@temporalio/workflow';
+import { attemptName } from '../core/attempt-request.js';
 import type { Usage } from '../core/budget.js';
 import type { AttemptRequest } from '../core/ports.js';
 import { stepLabel } from '../core/text.js';
@@ -39,4 +40,4 @@ export function attemptOptions(request: AttemptRequest): ActivityOptions {
 
 /** What the Web UI's timeline shows. A tool's name has no characters that need escaping. */
 export const summaryOf = (request: AttemptRequest): string =>
-  `${request.dryRun ? 'dry run: ' : ''}${request.lookUp ? 'look up ' : request.capture ? 'capture ' : ''}${request.undo ? 'undo ' : ''}${stepLabel(request)}`;
+  `${request.dryRun ? 'dry run: ' : ''}${attemptName(request, stepLabel(request))}`;
