@@ -251,6 +251,23 @@ test('a model call that dies with its worker, after its workflow task was renewe
   expect(target.effects.map((effect) => effect.slice(0, 2))).toEqual(['+0', '+1', '-1', '-0']);
 });
 
+test('a task that began eagerly outlives its worker, which dies during the read that came with the first reply', async () => {
+  const { id, handle, target, workflow } = engine.newTask();
+  const silence = gate();
+  target.on('?x', silence);
+  const worker = await startWorker({ START_READER: id });
+  await silence.reached;
+  await worker.end('SIGKILL');
+  const { events } = await workflow.fetchHistory();
+  expect(events[0].workflowExecutionStartedEventAttributes.eagerExecutionAccepted).toBe(true);
+  expect(events.filter((event) => event.markerRecordedEventAttributes)).toEqual([]);
+
+  await startWorker();
+  expect((await handle.result()).status).toBe('committed');
+  expect(target.requests.map(({ operation }) => operation)).toEqual(['?x', '?x', '+a']);
+  expect(await statesOf(handle)).toEqual(['read', 'applied']);
+});
+
 test("a worker dies during a held call, a conversation's write and a model's undo, and each has one effect", async () => {
   const worker = await startWorker();
   const saga = ({ start, handle }) => start('script', ['keyed a', 'email m', 'email n']).then(() => handle.result());

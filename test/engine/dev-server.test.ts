@@ -82,6 +82,17 @@ describe('finding the binary', () => {
     expect(await findTemporal(quiet, [])).toBe(join(home, 'temporal'));
   });
 
+  test.each([
+    ['loses a port', 'bind: address already in use', 3],
+    ['fails otherwise', 'database is corrupt', 1],
+  ])('a server that %s, with "%s", is tried %d times', async (_, complaint, tries) => {
+    const home = emptyMachine();
+    const script = `#!/bin/sh\necho try >> ${home}/tries\necho '${complaint}' >&2\nexit 1\n`;
+    await writeFile(join(home, 'temporal'), script, { mode: 0o755 });
+    await expect(startDevServer({ database: join(home, 'a.db'), port: 0, uiPort: 0 })).rejects.toThrow(complaint);
+    expect(await readFile(join(home, 'tries'), 'utf8')).toBe('try\n'.repeat(tries));
+  });
+
   test('says why each source failed, and how to install it', async () => {
     emptyMachine();
     await expect(findTemporal(quiet, [failing('one'), failing('two')])).rejects.toThrow(

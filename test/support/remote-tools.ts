@@ -40,6 +40,12 @@ export function remoteDefinitions(url) {
     blind: write(BRIEF),
     email: tool({ lookUp: true, ...BRIEF }, { effect: 'irreversible' }),
     emailUnasked: tool(BRIEF, { effect: 'irreversible', approval: false }),
+    search: defineTool({
+      description: 'A test read.',
+      input: z.object({ name: z.string() }),
+      effect: 'read',
+      execute: remote('/look-up', ({ name }) => name),
+    }),
   };
   // The test is asked for each reply.
   const model = scriptedModel(async ({ input: taskId, turn }) => {

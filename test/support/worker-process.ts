@@ -19,13 +19,23 @@ const secondThoughts = scriptedModel([
   'Done.',
 ]);
 
+const careful = scriptedModel([
+  { tool: 'search', args: { name: 'x' } },
+  { tool: 'keyed', args: { name: 'a' } },
+  'Done.',
+]);
+
 const worker = await createWorker({
   tools,
   agents: [
     puppet,
     defineAgent({ name: 'fickle', model, tools }),
+    defineAgent({ name: 'reader', model: careful, tools }),
     defineAgent({ name: 'undoer', model: secondThoughts, tools }),
   ],
   workflowBundle: { codePath: process.env.BACKSTITCH_TEST_BUNDLE },
 });
-await worker.run();
+const running = worker.run();
+if (process.env.START_READER)
+  await worker.createClient().start('reader', { id: process.env.START_READER, input: 'Go.' });
+await running;
