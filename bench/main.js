@@ -5,7 +5,7 @@ import { Option, program } from 'commander';
 import { z } from 'zod';
 import { measure } from './measure.js';
 import { onStage, percentile } from './stage.js';
-import { AI_SDK, OURS, SETTINGS, WORKLOADS } from './workloads.js';
+import { AI_SDK, BARE, OURS, SETTINGS, WORKLOADS } from './workloads.js';
 
 const count = (text) => z.coerce.number().int().min(1).parse(text);
 const options = program
@@ -46,7 +46,7 @@ async function loadFor(stage, contender, { job, isAboutSize }, modelDelay) {
   if (isAboutSize) return { job, count: 1, concurrency: 1 };
   const { concurrency, seconds } = options;
   let count = concurrency;
-  for (let pass = 0; pass < 2; pass++) {
+  for (let pass = 0; pass < 3; pass++) {
     const { perSecond } = await measure(stage, contender, { job, count, concurrency });
     count = concurrency * Math.ceil((perSecond * seconds) / concurrency);
   }
@@ -70,12 +70,13 @@ async function contest(stage, contenders, workload, modelDelay) {
   return Object.fromEntries(entrants.map(({ contender, runs }) => [contender.name, summaryOf(runs)]));
 }
 
-const ratiosIn = (setting, { workloads, dynamicConfig, remoteClient, modelDelay, env }) =>
+const ratiosIn = (setting, { workloads, dynamicConfig, remoteClient, modelDelay, env, withBare }) =>
   onStage(dynamicConfig, async (stage) => {
     const started = new Map();
     async function contender(name) {
       if (!started.has(name)) {
-        const worker = await stage.start(name, remoteClient ? ['worker'] : ['worker', 'client'], env);
+        const roles = remoteClient ? ['worker'] : ['worker', 'client'];
+        const worker = await stage.start(name, roles, name === BARE ? { TUNED: '1' } : env);
         started.set(name, { name, worker, client: remoteClient ? await stage.start(name, ['client']) : worker });
       }
       return started.get(name);
@@ -84,16 +85,15 @@ const ratiosIn = (setting, { workloads, dynamicConfig, remoteClient, modelDelay,
     const ratios = {};
     for (const name of workloads.filter((each) => options.workload?.includes(each) ?? true)) {
       const workload = WORKLOADS[name];
-      const contenders = await Promise.all([OURS, ...Object.keys(workload.ratios)].map(contender));
-      const results = await contest(stage, contenders, workload, modelDelay);
+      const names = [OURS, ...Object.keys(workload.ratios), ...(withBare ? [BARE] : [])];
+      const results = await contest(stage, await Promise.all(names.map(contender)), workload, modelDelay);
       console.log(`\n${setting}: ${name}`);
       console.table(results);
+      const ratio = (ours, theirs) =>
+        rounded(workload.isAboutSize ? theirs.bytes / ours.bytes : ours['tasks/s'] / theirs['tasks/s'], 2);
       for (const [other, key] of Object.entries(workload.ratios)) {
-        const [ours, theirs] = [results[OURS], results[other]];
-        ratios[key] = rounded(
-          workload.isAboutSize ? theirs.bytes / ours.bytes : ours['tasks/s'] / theirs['tasks/s'],
-          2,
-        );
+        ratios[key] = ratio(results[OURS], results[other]);
+        if (withBare) ratios[`${key}IfBare`] = ratio(results[BARE], results[other]);
       }
     }
     return ratios;

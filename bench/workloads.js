@@ -1,4 +1,4 @@
-export const [OURS, AI_SDK, HAND] = ['backstitch', 'ai-sdk', 'hand-written'];
+export const [OURS, AI_SDK, HAND, BARE] = ['backstitch', 'ai-sdk', 'hand-written', 'bare'];
 
 const agent = (calls, bytes = 50) => ({ type: 'agent', calls, bytes });
 const saga = (calls, fails) => ({ type: 'saga', calls, bytes: 50, fails });
@@ -23,6 +23,7 @@ export const SETTINGS = {
     dynamicConfig: { 'system.enableActivityEagerExecution': false, 'system.enableEagerWorkflowStart': false },
   },
   'others-tuned': { workloads: TIMED, env: { TUNED: '1' } },
+  bare: { workloads: ['agentWrites', 'saga'], withBare: true },
   'model-2s': { workloads: AGENTS, modelDelay: 2000 },
   'model-20s': { workloads: AGENTS, modelDelay: 20_000 },
 };

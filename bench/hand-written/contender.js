@@ -13,7 +13,7 @@ const tools = Object.entries(DESCRIPTIONS).map(([name, description]) => ({
   inputSchema,
 }));
 
-const activities = {
+export const activities = {
   async callModel(messages) {
     const { content } = await model.doGenerate({
       prompt: [{ role: 'system', content: INSTRUCTIONS }, ...messages],

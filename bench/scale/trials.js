@@ -16,12 +16,17 @@ async function until(check, every) {
   while (!(await check())) await sleep(every);
 }
 
-/** How many workflow tasks and activities timed out or failed, in the tasks of a load. */
+/** How many workflow tasks and activities timed out or failed in the tasks of a load, in all and by cause. */
 async function mishapsIn({ temporal }, prefix, count) {
-  let mishaps = 0;
+  const mishaps = { timeoutsAndFailures: 0 };
   for (let n = 0; n < count; n++) {
     const { events } = await temporal.workflow.getHandle(`${prefix}-${n}`).fetchHistory();
-    mishaps += events.filter((event) => /Task(TimedOut|Failed)/.test(event.attributes)).length;
+    for (const event of events.filter(({ attributes }) => /Task(TimedOut|Failed)/.test(attributes))) {
+      const { timeoutType, cause, failure } = event[event.attributes].toJSON();
+      const kind = `${event.attributes.replace('EventAttributes', '')} ${timeoutType ?? cause ?? failure.message}`;
+      mishaps[kind] = (mishaps[kind] ?? 0) + 1;
+      mishaps.timeoutsAndFailures++;
+    }
   }
   return mishaps;
 }
@@ -36,7 +41,7 @@ async function crowd(stage) {
     p50Seconds: percentile(latencies, 0.5) / 1000,
     mostModelCallsAtOnce: (await contender.worker.ask('seen')).mostModelCalls,
     workerMegabytes: (await usageOf(contender.worker)).megabytes,
-    timeoutsAndFailures: await mishapsIn(stage, prefix, count),
+    ...(await mishapsIn(stage, prefix, count)),
   };
 }
 
@@ -89,7 +94,7 @@ export const TRIALS = {
     const seconds = (performance.now() - startedAt) / 1000;
     await tasks.close();
     const { writes } = await worker.ask('effects');
-    return { committed, writes, seconds, mostMegabytes, timeoutsAndFailures: await mishapsIn(stage, 'burst', count) };
+    return { committed, writes, seconds, mostMegabytes, ...(await mishapsIn(stage, 'burst', count)) };
   },
 
   failover: async (stage) => ({
@@ -134,6 +139,27 @@ export const TRIALS = {
       secondsToList: (approvalAt - listingAt) / 1000,
       [`secondsUntilOldestIs ${status}`]: (performance.now() - approvalAt) / 1000,
     };
+  },
+
+  async limits({ start, server: { address } }) {
+    const worker = await start('scale', ['worker'], { NODE_OPTIONS: '--max-old-space-size=256' });
+    const tasks = await createClient({ address, taskQueue: 'scale' });
+    const result = {};
+    for (const [name, calls, bytes] of [
+      ['manyWrites', 'w'.repeat(5000), 50],
+      ['manyReads', 'r'.repeat(20_000), 50],
+      ['largeResults', 'w'.repeat(5000), 250_000],
+      ['hugeResult', 'w', 100e6],
+    ]) {
+      const [before, startedAt] = [await worker.ask('effects'), performance.now()];
+      const { status, reason } = await tasks.run('saga', { id: name, input: { calls, bytes, fails: true } });
+      const after = await worker.ask('effects');
+      result[`${name}: seconds until ${status} (${reason.code ?? reason.kind})`] =
+        (performance.now() - startedAt) / 1000;
+      for (const effect in after) result[`${name}: ${effect}`] = after[effect] - before[effect];
+    }
+    await tasks.close();
+    return result;
   },
 
   async soak(stage) {
