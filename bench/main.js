@@ -12,8 +12,8 @@ const options = program
   .name('npm run bench --')
   .addOption(new Option('--setting <names...>').choices(Object.keys(SETTINGS)).default(['default']))
   .addOption(new Option('--workload <names...>').choices(Object.keys(WORKLOADS)))
-  .option('--rounds <count>', 'the runs of which the median counts', count, 3)
-  .option('--seconds <count>', 'about how long one run lasts, unless the model is slow', count, 10)
+  .option('--rounds <count>', 'the runs of which the median counts', count, 5)
+  .option('--seconds <count>', 'about how long one run lasts, unless the model is slow', count, 8)
   .option('--concurrency <count>', 'tasks in flight', count, 32)
   .option('--json', "end with a line that holds the ratios: the first setting's, and each one's under `settings`")
   .parse()
@@ -70,37 +70,37 @@ async function contest(stage, contenders, workload, modelDelay) {
   return Object.fromEntries(entrants.map(({ contender, runs }) => [contender.name, summaryOf(runs)]));
 }
 
-const ratiosIn = (setting, { workloads, dynamicConfig, remoteClient, modelDelay, env, withBare }) =>
+/** Each workload gets a new server, since the dev server slows down as it holds more tasks. */
+const resultsOf = (workload, { dynamicConfig, remoteClient, modelDelay, env, withBare }) =>
   onStage(dynamicConfig, async (stage) => {
-    const started = new Map();
     async function contender(name) {
-      if (!started.has(name)) {
-        const roles = remoteClient ? ['worker'] : ['worker', 'client'];
-        const worker = await stage.start(name, roles, name === BARE ? { TUNED: '1' } : env);
-        started.set(name, { name, worker, client: remoteClient ? await stage.start(name, ['client']) : worker });
-      }
-      return started.get(name);
+      const roles = remoteClient ? ['worker'] : ['worker', 'client'];
+      const worker = await stage.start(name, roles, name === BARE ? { TUNED: '1' } : env);
+      return { name, worker, client: remoteClient ? await stage.start(name, ['client']) : worker };
     }
-
-    const ratios = {};
-    for (const name of workloads.filter((each) => options.workload?.includes(each) ?? true)) {
-      const workload = WORKLOADS[name];
-      const names = [OURS, ...Object.keys(workload.ratios), ...(withBare ? [BARE] : [])];
-      const results = await contest(stage, await Promise.all(names.map(contender)), workload, modelDelay);
-      console.log(`\n${setting}: ${name}`);
-      console.table(results);
-      const ratio = (ours, theirs) =>
-        rounded(workload.isAboutSize ? theirs.bytes / ours.bytes : ours['tasks/s'] / theirs['tasks/s'], 2);
-      for (const [other, key] of Object.entries(workload.ratios)) {
-        ratios[key] = ratio(results[OURS], results[other]);
-        if (withBare) ratios[`${key}IfBare`] = ratio(results[BARE], results[other]);
-      }
-    }
-    return ratios;
+    const names = [OURS, ...Object.keys(workload.ratios), ...(withBare ? [BARE] : [])];
+    return contest(stage, await Promise.all(names.map(contender)), workload, modelDelay);
   });
+
+async function ratiosIn(setting) {
+  const ratios = {};
+  for (const name of SETTINGS[setting].workloads.filter((each) => options.workload?.includes(each) ?? true)) {
+    const workload = WORKLOADS[name];
+    const results = await resultsOf(workload, SETTINGS[setting]);
+    console.log(`\n${setting}: ${name}`);
+    console.table(results);
+    const ratio = (ours, theirs) =>
+      rounded(workload.isAboutSize ? theirs.bytes / ours.bytes : ours['tasks/s'] / theirs['tasks/s'], 2);
+    for (const [other, key] of Object.entries(workload.ratios)) {
+      ratios[key] = ratio(results[OURS], results[other]);
+      if (results[BARE]) ratios[`${key}IfBare`] = ratio(results[BARE], results[other]);
+    }
+  }
+  return ratios;
+}
 
 console.log(`Node ${process.versions.node}, ${cpus().length} × ${cpus()[0].model}. The model is scripted.`);
 const settings = {};
-for (const name of options.setting) settings[name] = await ratiosIn(name, SETTINGS[name]);
+for (const name of options.setting) settings[name] = await ratiosIn(name);
 console.table(settings);
 if (options.json) console.log(JSON.stringify({ ...settings[options.setting[0]], settings }));

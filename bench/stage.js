@@ -18,8 +18,12 @@ export async function usageOf({ pid }) {
 
 export const percentile = (values, share) => values.toSorted((a, b) => a - b)[Math.ceil(share * values.length) - 1];
 
-/** The dev server would otherwise read its search attributes from the database at every use. */
-const AS_IN_PRODUCTION = { 'system.forceSearchAttributesCacheRefreshOnRead': false };
+const AS_IN_PRODUCTION = {
+  // The dev server would otherwise read its search attributes from the database at every use,
+  'system.forceSearchAttributesCacheRefreshOnRead': false,
+  // and scan its timers ten times a second.
+  'history.timerProcessorMaxTimeShift': '1s',
+};
 
 /** A dev server on an empty database, on which `work` can start contenders. */
 export async function onStage(dynamicConfig, work) {

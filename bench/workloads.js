@@ -23,7 +23,7 @@ export const SETTINGS = {
     dynamicConfig: { 'system.enableActivityEagerExecution': false, 'system.enableEagerWorkflowStart': false },
   },
   'others-tuned': { workloads: TIMED, env: { TUNED: '1' } },
-  bare: { workloads: ['agentWrites', 'saga'], withBare: true },
+  bare: { workloads: ['agentWrites', 'saga', 'rollback'], withBare: true },
   'model-2s': { workloads: AGENTS, modelDelay: 2000 },
   'model-20s': { workloads: AGENTS, modelDelay: 20_000 },
 };
