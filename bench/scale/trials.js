@@ -49,9 +49,10 @@ async function secondsToResume(stage, hangIn) {
   const { worker: doomed, client } = await apart(stage, { HANG_IN: hangIn });
   const finished = client.ask('load', { job: AGENT, count: 1, concurrency: 1 });
   await until(async () => (await doomed.ask('seen')).firstActivityAt, 20);
-  const heir = await stage.start('scale', ['worker']);
+  // At once, since the later in its time limit a call dies, the sooner that runs out.
   doomed.kill();
   const killedAt = Date.now();
+  const heir = await stage.start('scale', ['worker']);
   await finished;
   const { firstActivityAt } = await heir.ask('seen');
   heir.kill();

@@ -27,7 +27,9 @@ function toPromptMessages(message: Message): LanguageModelV4Message[] {
   if (message.role === 'user') return [userText(message.text.replaceAll(NOTICE_PREFIX.trim(), '(Backstitch)'))];
   // Providers refuse an empty message.
   if (message.content.length === 0) return [];
-  const reply = { role: 'assistant', content: message.content as unknown as AssistantContent } as const;
+  // Copies, since middleware may mark a part, and the same message is in the next prompt.
+  const content = message.content.map((part) => ({ ...(part as object) })) as AssistantContent;
+  const reply = { role: 'assistant', content } as const;
   return message.results ? [reply, { role: 'tool', content: message.results.map(toResultPart) }] : [reply];
 }
 

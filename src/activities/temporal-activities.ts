@@ -11,6 +11,7 @@ import type { Host } from './host.js';
 import { prepareForSaga } from './prepare.js';
 import { quickReadOf } from './quick-read.js';
 import { think } from './think.js';
+import { TranscriptShelf } from './transcript-shelf.js';
 import { verify } from './verify.js';
 
 type Handlers = { [Name in keyof Activities]: (request: RequestOf<Name> & Envelope) => Promise<ResultOf<Name>> };
@@ -20,6 +21,8 @@ export function temporalActivities(
   host: Host,
   fromWorker: Pick<Handlers, 'notify' | 'load' | 'checkReset' | 'lock' | 'unlock' | 'checkHolder'>,
 ): Record<string, (request: never) => Promise<Envelope>> {
+  const shelf = new TranscriptShelf();
+
   async function answer(request: AttemptRequest, limitAt: number): Promise<{ entries: [Answered] }> {
     const setting = { limitAt, signal: cancellationSignal() };
     return { entries: [{ type: 'answered', step: request.step, answer: await attempt(host, request, setting) }] };
@@ -31,10 +34,14 @@ export function temporalActivities(
     prepare: async (request) => ({ entries: [await prepareForSaga(host, request)] }),
     async think(request) {
       if ('omitted' in request) return { omitted: true };
-      const thought = await think(host, request, cancellationSignal());
+      const transcript = shelf.extend(request.ticket, request.transcript);
+      if (!transcript) return { omitted: true };
+      const thought = await think(host, { ...request, transcript: transcript.messages }, cancellationSignal());
+      if ('failure' in thought) return thought;
       const read = quickReadOf(request, thought);
-      if (!read || 'failure' in thought) return thought;
-      return { ...thought, entries: [...thought.entries, ...(await answer(read, Date.now() + read.timeout)).entries] };
+      const answered = read ? (await answer(read, Date.now() + read.timeout)).entries : [];
+      const ticket = thought.entries.length > 0 ? shelf.keep(transcript) : undefined;
+      return { ...thought, entries: [...thought.entries, ...answered], ticket };
     },
     read(request) {
       const read = () => answer(request, Date.now() + request.timeout);

@@ -164,8 +164,14 @@ export interface Activities {
   hasAgent: { request: { name: string }; result: { has: boolean } };
   begin: { request: BeginRequest; result: Beginning };
   prepare: { request: PrepareRequest; result: { entries: [Called] } };
-  /** A prompt that was omitted is answered in kind, and then sent. */
-  think: { request: ThinkRequest | { omitted: true }; result: ThoughtAndRead | { omitted: true } };
+  /**
+   * With the `ticket` of an earlier result, the transcript has only the messages since. A prompt that was omitted, or
+   * whose ticket the worker does not have, is answered with `omitted`, and then sent whole.
+   */
+  think: {
+    request: (ThinkRequest & { ticket?: string }) | { omitted: true };
+    result: (ThoughtAndRead & { ticket?: string }) | { omitted: true };
+  };
   read: { request: AttemptRequest; result: { entries: [Answered] } };
   verify: { request: VerifyRequest; result: { objection?: string } };
   /** With the run that scheduled it, since a reset hands an attempt that was in flight out again. */

@@ -25,6 +25,7 @@ import type {
   VerifyRequest,
 } from '../core/ports.js';
 import { clip, inWords } from '../core/text.js';
+import type { Message } from '../core/transcript.js';
 import { sizeOf } from '../core/values.js';
 import { FORMAT, type Activities, type Envelope, type RequestOf, type ResultOf } from '../protocol/envelope.js';
 import { ACTIVITY, HOOK_TIMEOUT, MODEL_TIMEOUT } from '../protocol/names.js';
@@ -50,6 +51,8 @@ export class TemporalPorts implements Ports, Pick<AgentPorts, 'think' | 'verify'
   private unrecorded: Entry[] = [];
   private unrecordedBytes = 0;
   private interrupter?: Interrupter;
+  /** The transcript that the worker has kept from the last turn. */
+  private shelved?: { ticket: string; messages: Message[] };
 
   constructor(
     private readonly run: RunState,
@@ -152,13 +155,17 @@ export class TemporalPorts implements Ports, Pick<AgentPorts, 'think' | 'verify'
     if (!this.interrupter || this.interrupter.scope.consideredCancelled) this.interrupter = new Interrupter(this);
     const { interrupter } = this;
     interrupter.when = calledOff;
+    const messages = [...request.transcript];
     try {
       for (;;) {
         // A replay finds nearly every reply in history, and encoding each prompt again would take most of its time.
-        const prompt = workflowInfo().unsafe.isReplaying ? { omitted: true as const } : request;
+        const prompt = workflowInfo().unsafe.isReplaying ? { omitted: true as const } : this.lessShelved(request);
         const options = localOptions(MODEL_TIMEOUT + LONGEST_QUICK_READ, `turn ${request.turn}`);
         const thought = await this.local('think', prompt, options, interrupter.scope);
-        if (!('omitted' in thought)) return thought;
+        this.shelved = undefined;
+        if ('omitted' in thought) continue;
+        if (thought.ticket) this.shelved = { ticket: thought.ticket, messages };
+        return thought;
       }
     } catch (error) {
       return { failure: `The model call did not finish: ${causeOf(error)}`, retryable: true };
@@ -169,6 +176,12 @@ export class TemporalPorts implements Ports, Pick<AgentPorts, 'think' | 'verify'
 
   verify(request: VerifyRequest) {
     return this.local('verify', request, localOptions(HOOK_TIMEOUT));
+  }
+
+  private lessShelved(request: ThinkRequest): RequestOf<'think'> {
+    const { transcript } = request;
+    if (!this.shelved?.messages.every((message, index) => message === transcript[index])) return request;
+    return { ...request, ticket: this.shelved.ticket, transcript: transcript.slice(this.shelved.messages.length) };
   }
 
   private async attempt<Name extends 'read' | 'write' | 'preview'>(
