@@ -13,6 +13,12 @@ export async function dev(
 ): Promise<void> {
   const { namespace, taskQueue, workflows, port, uiPort } = options;
   const definitions = await workerOptionsIn(file);
+  const { agents = [], tools, workflowsPath = workflows, workflowBundle } = definitions;
+  if (agents.length === 0 && !tools && !workflowsPath && !workflowBundle) {
+    throw new Error(
+      `${file} exports no agent and no \`tools\`. For sagas, run: ${LAUNCHER}backstitch dev <the file that exports tools> --workflows <the file of sagas>`,
+    );
+  }
   const own = options.address ?? definitions.address ?? settingsOf(definitions).settings.address;
   const dataConverter = await dataConverterInUse();
   const server = own ? undefined : await startDevServer({ port, uiPort });
@@ -34,7 +40,7 @@ export async function dev(
         `In your other terminals: export TEMPORAL_ADDRESS=${server.address} TEMPORAL_UI_URL=${server.uiUrl}`,
       );
     }
-    const name = definitions.agents?.[0]?.name;
+    const name = agents[0]?.name;
     console.error(
       `The worker is ready. Try: ${LAUNCHER}backstitch run ${name ? `${name} 'your request'` : "<saga> --input '{…}'"}`,
     );

@@ -65,9 +65,9 @@ export async function connect<Connection>(
       (settings.tls ?? settings.apiKey)
         ? 'Check the address, the TLS settings and the API key.'
         : 'Start a server there, or set TEMPORAL_ADDRESS.';
-    throw new ConnectionFailed(
-      `Cannot reach Temporal at ${address}. ${advice} (${messageOf((cause as Error).cause ?? cause)})`,
-      { cause },
-    );
+    const said = messageOf((cause as Error).cause ?? cause);
+    // A worker's error is the dump of a Rust value, with the operating system's words at its core.
+    const why = /Os \{.*message: "([^"]+)"/.exec(said)?.[1] ?? said;
+    throw new ConnectionFailed(`Cannot reach Temporal at ${address}. ${advice} (${why})`, { cause });
   }
 }

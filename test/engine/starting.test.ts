@@ -182,6 +182,7 @@ describe('the client', () => {
     await Promise.all([
       expect(createClient({ address })).rejects.toMatchObject(failure),
       expect(createWorker({ agents: [booker], address })).rejects.toMatchObject(failure),
+      expect(createWorker({ agents: [booker], address })).rejects.toThrow(/ \(Connection refused\)$/),
     ]);
   });
 });

@@ -219,6 +219,7 @@ test.concurrent.each([
   [['export'], 2, /name some tasks/],
   [['show', 'no-such-task'], 1, /There is no task "no-such-task"/],
   [['dev', 'nowhere.ts'], 1, /no module at/],
+  [['dev', 'bench/backstitch/workflows.js'], 1, /exports no agent .* --workflows/],
 ])('%j exits with %i and says why', async (args, code, message) => {
   expect(await cli(...args)).toMatchObject({ code, out: '', errors: expect.stringMatching(message) });
 });
