@@ -4,6 +4,9 @@ import { isGrpcServiceError, type Client } from '@temporalio/client';
 
 const GRPC = { exhausted: 8, unavailable: 14 };
 
+const RENEW = Symbol('renew');
+const RENEW_AFTER = 300_000;
+
 const closings = new WeakMap<Client, AbortSignal>();
 
 /** Gives the way to end a client's long polls, which outlast a closed connection and keep the process alive. */
@@ -18,16 +21,28 @@ export function pollEnder(client: Client): () => void {
 export async function longPoll<T>(client: Client, poll: () => Promise<T>, signal?: AbortSignal): Promise<T> {
   const enders = [signal, closings.get(client)].filter((each) => each !== undefined);
   if (enders.length === 0) return inTurn(poll);
+  for (;;) {
+    const answer = await forAWhile(client, poll, enders);
+    if (answer !== RENEW) return answer;
+  }
+}
+
+/** The SDK leaves a listener on the signal for each request, so a wait of days takes a new signal now and then. */
+async function forAWhile<T>(client: Client, poll: () => Promise<T>, enders: AbortSignal[]): Promise<T | typeof RENEW> {
   for (const each of enders) each.throwIfAborted();
-  // A signal of its own for each poll, since the SDK never removes its listeners.
   const own = new AbortController();
   setMaxListeners(0, own.signal);
   const listeners = enders.map((each) => addAbortListener(each, () => own.abort(each.reason)));
+  const timer = setTimeout(() => own.abort(RENEW), RENEW_AFTER).unref();
   // A worker's connection takes no notice of a signal.
   const aborted = once(own.signal, 'abort').then(() => Promise.reject(own.signal.reason as Error));
   try {
     return await Promise.race([aborted, client.withAbortSignal(own.signal, () => inTurn(poll, own.signal))]);
+  } catch (error) {
+    if (own.signal.reason === RENEW) return RENEW;
+    throw error;
   } finally {
+    clearTimeout(timer);
     for (const listener of listeners) listener[Symbol.dispose]();
   }
 }

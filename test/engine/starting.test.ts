@@ -156,6 +156,21 @@ describe('the client', () => {
     expect((await handle.result()).status).toBe('committed');
   });
 
+  test('a wait of many minutes is renewed, and still gives the outcome', async () => {
+    const { start, handle, target } = engine.newTask();
+    const slow = gate();
+    target.on('+a', slow);
+    await start('script', ['keyed a']);
+    await slow.reached;
+    const timers = jest.spyOn(globalThis, 'setTimeout');
+    const renewals = () => timers.mock.calls.filter(([, delay]) => delay === 300_000);
+    const outcome = handle.result();
+    renewals()[0][0]();
+    await eventually(() => renewals().length === 2).finally(() => timers.mockRestore());
+    slow.open();
+    expect((await outcome).status).toBe('committed');
+  });
+
   test('a client sends 100 starts, dry runs and messages at a time', async () => {
     const connection = { workflowService: {}, plugins: [] };
     const client = new Client({ connection });
