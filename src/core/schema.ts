@@ -20,7 +20,7 @@ const MAX_ISSUES = 10;
 export function describeIssues(issues: readonly Issue[]): string {
   const described = issues.slice(0, MAX_ISSUES).map(({ path = [], message }) => {
     const field = path.map((part) => String(typeof part === 'object' ? part.key : part)).join('.');
-    // Every caller has said that much already.
+    // Zod's prefix would double that of the message around it.
     const problem = message.replace(/^Invalid input: /, '');
     return field ? `${field}: ${problem}` : problem;
   });
